@@ -1,0 +1,1 @@
+"""paddle-matrix: run reproductions on many PaddlePaddle releases and judge what each did."""

@@ -1,0 +1,1 @@
+"""Rank records and logs -> outcome, cause and verdict."""
