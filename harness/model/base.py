@@ -1,0 +1,40 @@
+"""The words that every layer shares, and the base classes of the data."""
+
+import hashlib
+import json
+import re
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Device = Literal["cpu", "gpu", "npu"]
+Size = Literal["small", "full"]
+RuntimeName = Literal["local", "docker"]
+Outcome = Literal["pass", "fail", "wrong", "crash", "hang", "skipped", "broken"]
+Verdict = Literal["expected", "new-failure", "fixed", "changed", "flaky"]
+
+FAILURES: tuple[Outcome, ...] = ("fail", "wrong", "crash", "hang")
+NOT_RUN: tuple[Outcome, ...] = ("skipped", "broken")
+
+
+class Data(BaseModel):
+    """What we write ourselves. Unknown keys are ignored, so a format can gain fields."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Typed(BaseModel):
+    """What people type. An unknown key is a typo."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="forbid", allow_inf_nan=False)
+
+
+def digest(*parts: object) -> str:
+    """A short, stable hash of JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def slug(text: str) -> str:
+    """A file name that is safe anywhere and differs whenever `text` does."""
+    plain = re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")
+    return text if plain == text and len(text) <= 100 else f"{plain[:100]}-{digest(text)[:8]}".lstrip("-")

@@ -1,0 +1,125 @@
+"""A case, its variants and what each is expected to do: the schema of `case.toml`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+
+from harness.model.base import Device, Typed
+from harness.model.versions import parse_spans, within
+
+PADDLE_PACKAGES = ("paddlepaddle", "paddlepaddle-gpu")
+MAX_CARDS = 1024
+CARD_WORDS = ("one", "several", "any")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _spans(text: str) -> str:
+    parse_spans(text)
+    return text
+
+
+def _cards(value: object) -> object:
+    if isinstance(value, str) and value in CARD_WORDS:
+        return value
+    counts = value if isinstance(value, list | tuple) else [value]
+    if not counts or not all(type(count) is int and 1 <= count <= MAX_CARDS for count in counts):
+        raise ValueError(f'{value!r} is not "one", "several", "any" or a list of counts such as [2, 4]')
+    return counts
+
+
+def _word(value: object) -> object:
+    """Let `args = ["--steps", 3]` and `env = {N = 3}` through."""
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("a NUL character cannot be passed to a program")
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+def check_requirement(text: str) -> str:
+    try:
+        name = canonicalize_name(Requirement(text).name)
+    except InvalidRequirement:
+        raise ValueError(f"'{text}' is not a requirement such as einops or scipy==1.10.1") from None
+    if name in PADDLE_PACKAGES:
+        raise ValueError(f"'{text}' would replace the Paddle under test; choose that with --releases")
+    return text
+
+
+Word = Annotated[str, BeforeValidator(_word)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Expectation(Typed):
+    """One rule. It applies where its releases, devices and cards all match."""
+
+    releases: Annotated[str, AfterValidator(_spans)] = ".."
+    device: Annotated[tuple[Device, ...], BeforeValidator(_listed)] = ()
+    cards: Annotated[tuple[StrictInt, ...], BeforeValidator(_listed)] = ()
+    outcome: Literal["pass", "fail", "wrong", "crash", "hang"]
+    cause: str | None = None
+    message: str | None = None
+    reason: str
+    basis: Literal["measured", "inferred"]
+
+    @model_validator(mode="after")
+    def _failures_have_a_cause(self) -> Self:
+        if self.outcome != "pass" and not self.cause:
+            raise ValueError(f'outcome "{self.outcome}" needs a cause ("unknown" if no other fits)')
+        if self.outcome == "pass" and (self.cause or self.message):
+            raise ValueError('outcome "pass" takes no cause or message')
+        return self
+
+    def applies(self, release: str, device: Device, cards: int) -> bool:
+        return (
+            within(release, self.releases)
+            and (not self.device or device in self.device)
+            and (not self.cards or cards in self.cards)
+        )
+
+
+class Variant(Typed):
+    about: str = ""
+    script: Word
+    args: tuple[Word, ...] = ()
+    env: dict[VariableName, Word] = Field(default_factory=dict)
+    cards: Annotated[Literal["one", "several", "any"] | tuple[int, ...], BeforeValidator(_cards)] = "several"
+    launcher: bool = True
+    launcher_args: tuple[Word, ...] = ()
+    needs: tuple[Literal["compiler"], ...] = ()
+    bug_needs: Device | None = None
+    remedy: bool = False
+    timed: bool = True
+    timeout: float | None = Field(default=None, gt=0)
+    expect: tuple[Expectation, ...] = ()
+
+    def expectation(self, release: str, device: Device, cards: int) -> Expectation | None:
+        """The first rule that applies. With none, the variant is expected to pass."""
+        return next((rule for rule in self.expect if rule.applies(release, device, cards)), None)
+
+
+class Manifest(Typed):
+    title: str = ""
+    summary: str = ""
+    upstream: str = Field(default="", pattern=r"^(https?://\S+)?$")
+    tolerance: float = Field(default=1e-3, gt=0)
+    requirements: tuple[Annotated[str, AfterValidator(check_requirement)], ...] = ()
+    variants: dict[Annotated[str, Field(pattern=r"^[\w.-]{1,80}$")], Variant] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    manifest: Manifest
+    root: Path
+    files: tuple[str, ...]  # relative to root: what each cell gets a copy of
+    kept: tuple[str, ...]  # those of `files` that the run folder and bundles keep
+    digest: str
+    source: Path  # what the user named
+    plain: bool = False  # a script with no case.toml
+    notes: tuple[str, ...] = ()

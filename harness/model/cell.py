@@ -1,0 +1,89 @@
+"""A planned cell, and the job that runs it once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import Field
+
+from harness.model.base import Data, Device, Size, digest
+from harness.model.case import Case, Expectation, Variant
+from harness.model.release import Environment, Release
+
+
+@dataclass(frozen=True, order=True)
+class Shape:
+    """Paddle's `N2C8`: eight cards in all, on two machines."""
+
+    nodes: int
+    cards: int
+
+    def __str__(self) -> str:
+        return f"N{self.nodes}C{self.cards}"
+
+    @property
+    def per_node(self) -> int:
+        return self.cards // self.nodes
+
+
+@dataclass(frozen=True)
+class Cell:
+    case: Case
+    variant_name: str
+    release: Release
+    device: Device
+    shape: Shape
+    size: Size
+    timeout: float
+    skip: str = ""  # why it cannot run here, and what would let it
+
+    @cached_property
+    def id(self) -> str:
+        return f"{self.case.name}/{self.variant_name}/{self.release.name}/{self.shape}"
+
+    @property
+    def variant(self) -> Variant:
+        return self.case.manifest.variants[self.variant_name]
+
+    @property
+    def expectation(self) -> Expectation | None:
+        return self.variant.expectation(self.release.name, self.device, self.shape.cards)
+
+    def fingerprint(self, *context: object) -> str:
+        """Equal for two cells only if they would do the same and be judged alike."""
+        inputs = (self.case.digest, self.case.manifest.requirements, self.variant.model_dump())
+        setting = (self.release.recipe.key, self.release.launcher.model_dump(), self.device, self.size)
+        return digest(self.id, inputs, setting, self.timeout, context)
+
+
+class Job(Data):
+    """One attempt at a cell: all that an executor and a runtime need, wherever they are."""
+
+    name: str
+    folder: Path  # receives the evidence
+    project: Path  # copied to a scratch folder, which becomes the working folder
+    environment: Environment
+    device: Device
+    shape: Shape
+    launcher_flags: tuple[str, ...] | None  # with placeholders; None runs the script directly
+    arguments: tuple[str, ...]  # the user's launcher flags, the script and its arguments, all literal
+    env: dict[str, str] = Field(default_factory=dict)
+    timeout: float
+    memory: int  # bytes
+    timing: bool = False
+    alone: bool = False  # wants cores that no other cell uses
+    isolate: bool = True
+    mounts: tuple[Path, ...] = ()
+    estimate: float = 0.0  # seconds; long jobs start first
+
+
+class Ending(Data):
+    """What the executor and the runtime know about a job, beyond the evidence in its folder."""
+
+    fault: str = ""  # ours or the machine's
+    skip: str = ""
+    out_of_memory: bool = False
+    peak_card_memory: int | None = None
+    card_models: tuple[str, ...] = ()
+    own_cores: bool = False  # every rank had a core to itself
+    hardware: str = ""

@@ -1,0 +1,14 @@
+"""A release's kernel registry."""
+
+from harness.model.base import Data
+
+
+class Registry(Data):
+    devices: tuple[str, ...]  # those that the wheel was built for, plug-ins included
+    ops: dict[str, dict[str, tuple[str, ...]]]  # op -> device -> data types
+
+
+class Registries(Data):
+    """The schema of a run's `kernels.json`."""
+
+    releases: dict[str, Registry]

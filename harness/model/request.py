@@ -1,0 +1,47 @@
+"""What the user asked for: the options of `paddle-matrix run`."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from harness.model.base import Data, Size
+
+
+class SlurmOptions(Data):
+    partition: str = ""
+    account: str = ""
+    gres: str = ""  # such as "gpu:a100"; the count is appended
+    capability: int = 0  # of the cluster's GPUs, where the submitting machine has none
+    options: tuple[str, ...] = ()
+
+
+class Request(Data):
+    paths: tuple[Path, ...] = ()
+    releases: str = ""
+    cards: str = ""
+    select: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()  # exact cell ids
+    runtime: Literal["auto", "local", "docker"] = "auto"
+    base_image: str = ""
+    device: Literal["auto", "cpu", "gpu", "npu"] = "auto"
+    executor: Literal["here", "slurm"] = "here"
+    size: Size = "small"
+    jobs: int | None = None
+    timeout: float | None = None
+    memory: float | None = None  # GB a cell
+    card_wait: float = 300
+    retries: int = 2
+    repeats: int = 5  # processes a cell in the timing pass; 0 turns it off
+    baseline: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Field(default_factory=dict)
+    requirements: tuple[str, ...] = ()
+    project: Path | None = None
+    mounts: tuple[Path, ...] = ()
+    launcher: bool = True
+    host_network: bool = False
+    causes: tuple[Path, ...] = ()
+    table: Path | None = None
+    lang: Literal["en", "zh"] = "en"
+    slurm: SlurmOptions = Field(default_factory=SlurmOptions)
