@@ -1,0 +1,31 @@
+"""Writing files so that a reader, or a crash, never sees half of one."""
+
+import fcntl
+import os
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        os.replace(partial, path)
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def try_lock(path: Path, *, shared: bool = False) -> IO[bytes] | None:
+    """Lock `path` until the returned file is closed or this process dies. None if another holds it."""
+    file = open(path, "a+b")  # noqa: SIM115
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
