@@ -1,0 +1,1 @@
+"""Statistics, comparison, history, findings and kernels. Pure."""
