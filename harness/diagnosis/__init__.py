@@ -1,0 +1,25 @@
+"""From a log to its root cause. Needs no Paddle.
+
+    reading -> sieve -> layout -> tracebacks -> evidence -> root
+
+`reading` decodes bytes, `sieve` cuts a log of any size down to an excerpt, `layout` undoes what
+terminals and forums did to it, `tracebacks` finds the errors, `evidence` matches them with the
+causes (which are data, in causes.toml), and `root` chooses among them.
+"""
+
+from harness.diagnosis.causes import Cause, Causes, load_causes
+from harness.diagnosis.folders import diagnose_path
+from harness.diagnosis.messages import normalise_message
+from harness.diagnosis.reading import read_lines
+from harness.diagnosis.root import Diagnosis, diagnose_lines
+
+__all__ = [
+    "Cause",
+    "Causes",
+    "Diagnosis",
+    "diagnose_lines",
+    "diagnose_path",
+    "load_causes",
+    "normalise_message",
+    "read_lines",
+]

@@ -1,0 +1,185 @@
+"""Causes as data: reading and checking causes.toml and users' files."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from harness.diagnosis.patterns import Pattern, squash
+from harness.diagnosis.reading import read_lines
+from harness.errors import InputError, did_you_mean
+
+UNKNOWN = "unknown"
+VARIABLE = "PADDLE_MATRIX_CAUSES"
+BUILT_IN = Path(__file__).with_name("causes.toml")
+
+Patterns = tuple[Pattern, ...]
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A sharper remedy for the errors that match `when`."""
+
+    when: Patterns
+    remedy: str
+    remedy_zh: str = ""
+
+
+@dataclass(frozen=True)
+class Explains:
+    """Takes the place of the causes named, if the log has all of `when` and the error any of `error`."""
+
+    causes: tuple[str, ...]
+    when: Patterns
+    error: Patterns = ()
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    title: str
+    remedy: str
+    title_zh: str = ""
+    remedy_zh: str = ""
+    match: Patterns = ()
+    symptoms: Patterns = ()
+    hints: Patterns = ()
+    consequences: Patterns = ()
+    advice: tuple[Advice, ...] = ()
+    explains: tuple[Explains, ...] = ()
+
+    def remedies(self, error: str, op: str | None = None) -> tuple[str, str]:
+        """The remedy for this error in English and Chinese: the first advice that fits, or the usual."""
+        squashed = squash(error)
+        fits = (a for a in self.advice if any(p.found(error, squashed) for p in a.when))
+        best = next(fits, self)
+        english, chinese = best.remedy, best.remedy_zh or best.remedy
+        return (f"Operator `{op}`: {english}", f"算子 `{op}`：{chinese}") if op else (english, chinese)
+
+
+@dataclass(frozen=True)
+class Causes:
+    """In the order in which they are tried: users' causes come first."""
+
+    all: tuple[Cause, ...]
+    custom: frozenset[Pattern] = frozenset()
+
+    def __iter__(self) -> Iterator[Cause]:
+        return iter(self.all)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self._by_id)
+
+    def get(self, id: str | None) -> Cause:
+        return self._by_id.get(id or UNKNOWN) or self._by_id[UNKNOWN]
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        """Every pattern that is looked for in a whole log."""
+        context = (p for cause in self for rule in cause.explains for p in rule.when)
+        return tuple(dict.fromkeys([*(p for cause in self for p in _evidence(cause)), *context]))
+
+    @cached_property
+    def _by_id(self) -> dict[str, Cause]:
+        return {cause.id: cause for cause in self}
+
+
+def load_causes(extra: Sequence[Path] = ()) -> Causes:
+    """The built-in causes, then the files in $PADDLE_MATRIX_CAUSES, then `extra`. Later files win."""
+    listed = [Path(name).expanduser() for name in os.environ.get(VARIABLE, "").split(os.pathsep) if name]
+    known = dict(_built_in())
+    for path in [*listed, *extra]:
+        added = _read(path, known)
+        known = added | {id: cause for id, cause in known.items() if id not in added}
+    stock = {p for cause in _built_in().values() for p in _evidence(cause)}
+    return Causes(tuple(known.values()), frozenset(p for c in known.values() for p in _evidence(c)) - stock)
+
+
+def _evidence(cause: Cause) -> Patterns:
+    return cause.match + cause.symptoms + cause.hints + cause.consequences
+
+
+@cache
+def _built_in() -> Mapping[str, Cause]:
+    return _read(BUILT_IN, {})
+
+
+def _read(path: Path, known: Mapping[str, Cause]) -> dict[str, Cause]:
+    try:
+        with path.open("rb") as stream:
+            tables = tomllib.loads("\n".join(read_lines(stream)))
+    except OSError as error:
+        remedy = f"Check --causes and ${VARIABLE}."
+        raise InputError(f"Cannot read the causes file {path}: {error.strerror}", remedy) from None
+    except tomllib.TOMLDecodeError as error:
+        remedy = "Put text in straight quotes, and a pattern with backslashes in single quotes."
+        raise InputError(f"{path} is not valid TOML: {error}", remedy) from None
+    causes = {id: _cause(id, table, known.get(id), f"{path}, cause '{id}'") for id, table in tables.items()}
+    for cause in causes.values():
+        for name in (name for rule in cause.explains for name in rule.causes):
+            if name not in causes and name not in known:
+                problem = f"{path}, cause '{cause.id}': it explains '{name}', which is not a cause"
+                raise InputError(problem, did_you_mean(name, [*causes, *known]))
+    return causes
+
+
+def _cause(id: str, table: object, old: Cause | None, where: str) -> Cause:
+    """A new cause, or `old` with its texts replaced and its lists added to."""
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", id):
+        nearest = "-".join(re.findall("[a-z0-9]+", id.lower())) or "my-cause"
+        raise InputError(f"{where}: an id is lower-case words joined by hyphens", f"Write [{nearest}].")
+    given = _fields(Cause, table, () if old else ("title", "remedy"), where)
+    for key in ("title", "remedy"):
+        if key in given:
+            given.setdefault(f"{key}_zh", given[key])
+    if old is None:
+        return Cause(id, **given)
+    merged: dict[str, Any] = {k: v + getattr(old, k) if isinstance(v, tuple) else v for k, v in given.items()}
+    if "remedy" in given:  # the user's remedy is not to be hidden by built-in advice
+        merged["advice"] = given.get("advice", ())
+    return replace(old, **merged)
+
+
+def _fields(kind: type, table: object, required: Iterable[str], where: str) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise InputError(f"{where}: expected a table", "Start each cause with a line such as [my-cause].")
+    valid = [field.name for field in fields(kind) if field.name != "id"]
+    for key in table:
+        if key not in valid:
+            word = "match" if key in ("pattern", "patterns", "regex") else key
+            raise InputError(f"{where}: unknown key '{key}'", did_you_mean(word, valid))
+    for key in required:
+        if not table.get(key):
+            raise InputError(f"{where}: '{key}' is missing", f'Add {key} = "...".')
+    return {key: _value(key, value, where) for key, value in table.items()}
+
+
+def _value(key: str, value: object, where: str) -> object:
+    if key.startswith(("title", "remedy")):
+        if not isinstance(value, str) or not value.strip():
+            raise InputError(f"{where}: '{key}' must be text, not {value!r}", f'Write {key} = "...".')
+        return " ".join(value.split())
+    items = value if isinstance(value, list) else [value]
+    if key == "advice":
+        return tuple(Advice(**_fields(Advice, t, ("when", "remedy"), f"{where}, advice")) for t in items)
+    if key == "explains":
+        return tuple(Explains(**_fields(Explains, t, ("causes", "when"), f"{where}, {key}")) for t in items)
+    if not all(isinstance(item, str) for item in items):
+        raise InputError(f"{where}: '{key}' must be a list of texts", f'Write {key} = ["..."].')
+    return tuple(items) if key == "causes" else tuple(_pattern(str(item), where) for item in items)
+
+
+def _pattern(source: str, where: str) -> Pattern:
+    pattern = Pattern(source)
+    try:
+        if pattern.found("", b""):
+            raise InputError(f"{where}: the pattern {source!r} matches every log", "Quote the error's words.")
+    except re.error as error:
+        remedy = "Mend it, or drop 're:' to match the words as they stand."
+        raise InputError(f"{where}: {source!r} is not a regular expression: {error}", remedy) from None
+    return pattern

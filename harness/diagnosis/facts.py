@@ -1,0 +1,72 @@
+"""What a log says beside its cause: the Paddle version, the failed rank and the operator."""
+
+import re
+from collections.abc import Sequence
+
+from harness.diagnosis.layout import Line
+
+_NUMBER = r"v?([0-3]\.\d{1,2}(?:\.\d{1,2})?)(?:[-.]?(rc|b|beta|a|alpha|dev)[-.]?(\d{0,8}))?(?![\d/\\]|\.\d)"
+_BETWEEN = r"[\s:：=为是'\"`*|(（]{0,40}"
+# The first that a log has wins: what the program printed, then what the reporter wrote.
+_VERSIONS = [
+    re.compile(pattern + _NUMBER, re.IGNORECASE)
+    for pattern in (
+        r"with paddle ",
+        r"(?:paddle(?:paddle)?(?:[-_]gpu)?|飞桨)[ _.]{0,3}"
+        rf"(?:框架|的)?(?:version|版本号?)_{{0,2}}{_BETWEEN}",
+        rf"(?<![a-z/\\(_-])(?:paddle(?:paddle)?(?:[-_](?:gpu|xpu|npu))?|飞桨)(?:-|{_BETWEEN})",
+        r"[/\\]paddlepaddle(?:_gpu)?-",
+    )
+]
+_OTHER_VERSION = re.compile(
+    r"(?i)deprecat|will be removed|\bsince\b|requires?\b|Warning|or (?:later|higher)|以上"
+)
+_LAUNCHER_RANK = re.compile(r"with rank=\[(\d{1,5})|Container rank (\d{1,5}) status failed")
+_OWN_RANK = re.compile(r"\b(?:local[ _]rank|PADDLE_TRAINER_ID'?) ?[:=] ?'?(\d{1,5})")
+_OPS = re.compile(
+    r"of kernel\W{1,3}(\w+)|The kernel\W{1,3}(\w+)\W{1,3}is not"
+    r"|Operator\W{1,3}(\w+)\W{1,3}(?:does not|is not|has not)"
+    r"|registered in the (\w+) op|The Op (\w+) doesn"
+    r"|[Oo]p(?:erator)? (\w+) (?:has no|does not)"
+    r"|\[operator < ?(\w+) ?> error|[Kk]ernel\W{1,3}(\w+)\W{1,3}(?:is )?not"
+)
+
+
+def paddle_version(lines: Sequence[Line]) -> str | None:
+    """Normalised as PEP 440 does, less the `.post112` that names a CUDA build."""
+    texts = [
+        line.text for line in lines if "addle" in line.text or "飞桨" in line.text or "ADDLE" in line.text
+    ]
+    for pattern in _VERSIONS:
+        for text in texts:
+            for found in pattern.finditer(text):
+                if not _OTHER_VERSION.search(text, max(0, found.start() - 80), found.end() + 15):
+                    number, stage, serial = found.groups()
+                    stage = {"beta": "b", "alpha": "a", "dev": ".dev"}.get(
+                        stage := (stage or "").lower(), stage
+                    )
+                    return number + (f"{stage}{int(serial or 0)}" if stage else "")
+    return None
+
+
+def launcher_rank(lines: Sequence[Line]) -> int | None:
+    """The first rank that the launcher reports as failed."""
+    found = next(filter(None, (_LAUNCHER_RANK.search(line.text) for line in lines)), None)
+    return int(found[1] or found[2]) if found else None
+
+
+def lost_rank(error: str) -> int | None:
+    """The peer that gloo gave up waiting for."""
+    found = re.search(r"pair_rank = (\d{1,5})", error)
+    return int(found[1]) if found else None
+
+
+def own_rank(lines: Sequence[Line]) -> int | None:
+    """The rank that wrote this log, if it names just one."""
+    ranks = {int(found[1]) for line in lines if (found := _OWN_RANK.search(line.text))}
+    return ranks.pop() if len(ranks) == 1 else None
+
+
+def operator(error: str) -> str | None:
+    found = _OPS.search(error)
+    return found[found.lastindex] if found and found.lastindex else None

@@ -1,0 +1,164 @@
+"""Undoes what terminals, log collectors and forums do to lines: prefixes, wrapping and flattening."""
+
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from harness.diagnosis.reading import plain
+
+# An exception's name, with its module. Paddle's own names (EnforceNotMet) and Python's odd ones count.
+ERROR_NAME = (
+    r"(?:[a-z_][\w]{0,40}\.){0,6}(?:[A-Z][A-Za-z0-9]{0,50}(?:Error|Exception|NotMet)|Exception|Error)"
+)
+FRAME = r"""File ["'“]([^"'”\n]{0,400})["'”], line (\d{1,9})"""
+
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+_DATE = r"(?:\d{2,4}[-/]\d\d(?:[-/]\d\d)?|[A-Z][a-z]{2} [ \d]\d)"
+_PREFIX = re.compile(
+    r"(?:"
+    r" {0,3}>(?!>> [a-z])"  # a quotation
+    r"|\[(?:rank|default|worker|trainer)[ _:=-]?(?P<a>\d{1,5})\]:?"
+    r"|(?:rank|worker|trainer)[ _-]?(?P<b>\d{1,5}) ?[:|]"
+    r"|\[\d+,(?P<c>\d{1,5})\]<std(?:out|err)>:"  # mpirun
+    r"|(?:\S{0,200}/)?workerlog\.(?P<d>\d{1,5})[:-](?:\d+[:-])?"  # grep
+    rf"|\[?(?:{_DATE}[ T])?{_TIME}\]?(?: std(?:out|err) [FP]| [\w.-]+ [\w.-]+\[\d+\]:| [|-](?= ))?"
+    r"|[\w.-]{1,60} +\|(?= |$)"  # docker compose
+    r"|\[pod/[^\]]{1,200}\]|\[?std(?:out|err)[\]:]|\([\w .]{0,40}pid=\d+[^)]{0,40}\)"
+    r"|\d{1,3}(?:\.\d{1,3}){3}:(?= )"  # pdsh
+    r") ?",
+    re.IGNORECASE,
+)
+_TASK = re.compile(r" {0,3}(\d{1,4}):(?: |$)")  # srun --label
+_LINE_NUMBER = re.compile(r" {0,6}\d{1,7}(?:\t|: ?| \| ?| +)")
+_FENCE = re.compile(r"```+[a-z]{0,12}|~~~+[a-z]{0,12}$|</?(?:pre|code|details|summary|p)>")
+_LOST_ESCAPE = re.compile(r"(?:\^\[|\\x1b|\\033|\\u001b|\\e|[\ufffd␛←?])?\[(?:\d{1,3}(?:;\d{1,3}){0,6})m")
+_GLOG = r"[IWEF]\d{4} \d\d:\d\d:\d\d\.\d+ "
+_LAUNCHER = r"(?:LAUNCH )?(?:INFO|WARNING|ERROR) \d{4}-\d\d-\d\d "
+_OWN_LINE = re.compile(
+    rf"\s*(?:{_GLOG}|{_LAUNCHER}|\[?{_DATE}[ T]{_TIME}|Traceback \(|File \"|{ERROR_NAME}:|\[Hint|[-=]{{5}})"
+)
+_SEAM = re.compile(
+    rf"(?=Traceback \(most|{FRAME.replace('(', '(?:')}|\[Hint:|\[operator <|\[(?:Time|Signal)Info:"
+    rf"|During handling of the|The above exception was|(?<!LAUNCH ){_LAUNCHER}|{_GLOG}|what\(\):"
+    rf"|terminate called|Process \d+ terminated|C\+\+ Traceback|Error Message Summary"
+    rf"|(?<=\s)(?:/\S{{1,300}}|[A-Z]:\\\S{{1,300}})\.py:\d+: \w+Warning|(?<=\s)\[{_DATE} {_TIME}\]"
+    rf"|(?<![-=])[-=]{{20}}|(?<=\d\))(?:{ERROR_NAME}): )"
+)
+_ERROR_AFTER_FRAME = re.compile(rf"(?<=\s){ERROR_NAME}(?::(?:\s|$)|$)")
+
+
+class Line(NamedTuple):
+    text: str
+    rank: int | None = None  # from a prefix
+    starts: bool = False  # it had a time stamp of its own, so it continues nothing
+
+
+def tidy(raw: Iterable[str]) -> list[Line]:
+    """The lines as the program printed them, as far as that can be told."""
+    rows = [row for text in raw for row in _unescaped(text)]
+    lines = _unprefixed(rows)
+    # Ranks that share a terminal are read one after another, so that no traceback is broken up.
+    if len(ranks := dict.fromkeys(line.rank for line in lines)) > 2:
+        failed = dict.fromkeys(line.rank for line in lines if "Error" in line.text)
+        order = {rank: place for place, rank in enumerate(failed | ranks)}
+        pairs = sorted(zip(rows, lines, strict=True), key=lambda pair: order[pair[1].rank])
+        rows, lines = [row for row, _ in pairs], [line for _, line in pairs]
+    return [piece for line in _unwrapped(lines, [len(row) for row in rows]) for piece in _unflattened(line)]
+
+
+def _unescaped(text: str) -> list[str]:
+    """Opens JSON records, HTML and quoted strings."""
+    if text.startswith('{"') and text.endswith("}"):
+        try:
+            record = json.loads(text)
+        except (ValueError, RecursionError):
+            record = {}
+        parts = [record.get(key) for key in ("log", "message", "msg", "exc_info")]
+        text = "\n".join(part.rstrip("\n") for part in parts if isinstance(part, str)) or text
+    if "\\n" in text and ("last):\\n" in text or text.rstrip(",").endswith('\\n"')):
+        text = re.sub(r'^\s*"|\\n",?$', "", text).replace("\\n", "\n").replace('\\"', '"')
+    if "&" in text and re.search("&(?:quot|lt|gt|nbsp|#39|#x27);", text):
+        text = html.unescape(text)
+    text = text.replace("\xa0", " ").replace("\u3000", " ").replace("\u2019", "'").replace("\u2018", "'")
+    rows = re.split(r"\r\n|[\r\n]|<br ?/?>", text.removesuffix("\r"))
+    return [_LOST_ESCAPE.sub("", plain(row)) for row in rows]
+
+
+def _unprefixed(rows: Sequence[str]) -> list[Line]:
+    filled = [row for row in rows if row.strip()]
+    labels = [found[1] for found in map(_TASK.match, filled) if found]
+    tasks = len(labels) > len(filled) / 2 and len(set(labels)) < len(labels)
+    numbered = not tasks and sum(1 for row in filled if _LINE_NUMBER.match(row)) > max(1, len(filled) * 0.8)
+    lines = []
+    for row in rows:
+        rank, at, stamped = None, 0, False
+        if tasks and (task := _TASK.match(row)):
+            rank, at = int(task[1]), task.end()
+        elif numbered and (number := _LINE_NUMBER.match(row)):
+            at = number.end()
+        while prefix := _PREFIX.match(row, at):
+            at = prefix.end()
+            stamped |= prefix[0].count(":") > 1 and not prefix.lastgroup
+            rank = int(prefix[prefix.lastgroup]) if prefix.lastgroup else rank
+        lines.append(Line(_FENCE.sub("", row[at:]), rank, stamped))
+    if not any(line.text.strip() and not line.starts for line in lines):  # a collector stamped them all
+        return [line._replace(starts=False) for line in lines]
+    return lines
+
+
+def _unwrapped(lines: Sequence[Line], lengths: Sequence[int]) -> Iterator[Line]:
+    """Joins lines that were broken at a fixed width, in mid-word (a terminal) or between words."""
+    width = max(lengths, default=0)
+    open_ended = [
+        i
+        for i, (line, after) in enumerate(pairwise(lines))
+        if lengths[i] > width / 3
+        and after.text.strip()
+        and not after.starts
+        and after.rank in (line.rank, None)
+    ]
+    full = {i for i in open_ended if lengths[i] == width}
+    at_words = {
+        i for i in open_ended if _breaks_at_word(lines[i].text, lines[i + 1].text, width - lengths[i])
+    }
+    glue: dict[int, str] = {}
+    if 30 <= width <= 260:
+        if len(full) >= 2 and len(full) > 2 * sum(1 for i in at_words if lengths[i] < width - 1):
+            glue = {i: " " for i in at_words if lengths[i] == width - 1} | dict.fromkeys(full, "")
+            glue = {i: g for i, g in glue.items() if not _is_new(lines[i].text, lines[i + 1].text)}
+        elif len(at_words) >= 2:
+            glue = {i: "" if _cut_word(lines[i].text, i in full) else " " for i in at_words}
+    start, parts = 0, []
+    for i, line in enumerate(lines):
+        parts.append(line.text.rstrip() + " " if glue.get(i) else line.text)
+        if i not in glue or len(parts) > 200:
+            yield lines[start]._replace(text="".join(parts))
+            start, parts = i + 1, []
+
+
+def _breaks_at_word(line: str, after: str, room: int) -> bool:
+    finished = re.search(r"(?:\d\)|[.:]\]|[。！？])\s*$", line)
+    fits = len(after.split()[0]) < room
+    return not (fits or finished or after[0] == " " or _is_new(line, after))
+
+
+def _is_new(line: str, after: str) -> bool:
+    """Whether `after` is plainly a line of its own: it opens as one does, or as `line` did."""
+    return bool(_OWN_LINE.match(after)) or re.sub(r"\d", "", line[:12]) == re.sub(r"\d", "", after[:12])
+
+
+def _cut_word(line: str, full: bool) -> bool:
+    """Word wrappers also break after a hyphen, and inside a word that is longer than a line."""
+    return bool(re.search(r"\w-$", line)) or (full and " " not in line[-30:])
+
+
+def _unflattened(line: Line) -> Iterator[Line]:
+    """Breaks a line wherever something starts that is always printed on a line of its own."""
+    pieces = [piece for piece in _SEAM.split(line.text) if piece.strip()] or [""]
+    for number, piece in enumerate(pieces):
+        error = _ERROR_AFTER_FRAME.search(piece) if piece.startswith(("File ", "Traceback (")) else None
+        for text in (piece[: error.start()], piece[error.start() :]) if error else (piece,):
+            yield Line(text.rstrip(), line.rank, line.starts and not number)

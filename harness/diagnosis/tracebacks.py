@@ -1,0 +1,171 @@
+"""Finds the errors in tidy lines, each with its message, its rank and the user's last frame."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from harness.diagnosis.layout import ERROR_NAME, FRAME, Line
+
+BODY_LINES = 30
+
+WARNING = re.compile(r"^\s*W\d{4} |\bWARN(?:ING)?\b|\b\w*Warning\b ?[:\]]|^\s*warning:|warnings\.warn|警告")
+_ERROR = re.compile(rf"(?<![\w.'\"(])(?:{ERROR_NAME}) ?(?::(?:\s|$|(?=\())|：)|what\(\):")
+_NATIVE = re.compile(r"\s*(?:F\d{4} [\d:. ]+\S+\] |(?=Fatal Python error: )|(?=\S+\.py: error: ))")
+# Only under a frame is any dotted name, with or without a message, taken for an exception.
+_ANY_NAME = re.compile(
+    rf"(?:{ERROR_NAME}|KeyboardInterrupt|StopIteration|_?queue\.(?:Empty|Full))$"
+    r"|(?:(?:\w+\.)+\w+|(?:[A-Z][a-z]+){2,}): \S"
+)
+_FRAME = re.compile(rf"\s*{FRAME}(?:(,)? in ?(<?[\w.]*>?))?(.*)")
+_NOTEBOOK_FRAME = re.compile(
+    r"\s*(?:File (\S+\.py):(\d+), in ([\w.<>]+)|(?:Cell|Input) (In ?\[\d*\]),(?: line (\d+))?"
+    r"|(\S+\.py|<ipython-input-[\w-]+>) in ([\w<>]+)(?:\(.*)?$)"
+)
+_ARROW = re.compile(r"-*> *(\d+) (.*)")
+_LIBRARY = re.compile(
+    r"(?:site|dist)-packages/|/lib(?:64)?/python[\d.]*/|(?:python|conda|envs/)[^/]*/lib/"
+    r"|^<(?!stdin|ipython)|^$|(?:^|/)python/paddle/|(?:^|/)paddle/(?:fluid|base|nn|distributed|tensor|io)/"
+    r"|(?:^|/)(?:sitecustomize|runpy|threading)\.py$|/harness/(?:probe|kit)/",
+    re.IGNORECASE,
+)
+_SECTION = re.compile(
+    r"Process (\d{1,5}) terminated with|^(?:==> |[#$] ?(?:cat |tail )?|\W*)\S*workerlog\.(\d{1,5})\b.{0,12}$"
+)
+_CAUGHT = re.compile(r"Exception ignored|Error in atexit|--- Logging error|(?i:\b(?:retrying|skipping)\b)")
+_BODY_ENDS = re.compile(
+    r"\s*(?:Traceback \(|File \"|During handling|The above exception|[IWEF]\d{4} |LAUNCH |C\+\+ Traceback"
+    r"|(?:INFO|WARNING|ERROR)\b|Process \d+ terminated|terminate called|\S+\.py:\d+: \w+Warning)"
+)
+
+
+@dataclass
+class Stack:
+    """The frames of one traceback."""
+
+    at: int
+    rank: int | None
+    caught: bool = False  # the program printed it and went on
+    chained: bool = False  # raised while the error before it was being handled
+    frame: str | None = None  # the user's innermost frame
+    path: str = ""  # the innermost frame of all, and its source
+    source: str = ""
+    last: int = 0
+
+
+@dataclass
+class Error:
+    at: int
+    head: str
+    body: list[str]
+    rank: int | None
+    stack: Stack | None
+    caught: bool
+
+
+@dataclass
+class Parsed:
+    errors: list[Error] = field(default_factory=list)
+    stacks: list[Stack] = field(default_factory=list)
+    others: list[tuple[int, Line]] = field(default_factory=list)  # neither frames, source nor errors
+
+
+def parse(lines: Sequence[Line]) -> Parsed:
+    found = Parsed()
+    stack: Stack | None = None
+    section: int | None = None  # the rank that a heading gave
+    chained = False
+    for at, line in enumerate(lines):
+        text = line.text
+        if not text.strip():
+            continue
+        if heading := _SECTION.search(text):
+            section = int(heading[1] or heading[2])
+        rank = section if line.rank is None else line.rank
+        if stack and at - stack.last > 40:
+            stack = None
+        if text.lstrip().startswith(("During handling of", "The above exception was")):
+            chained = True
+        elif (opens := text.startswith("Traceback (")) or _FRAME.match(text) or _NOTEBOOK_FRAME.match(text):
+            if stack is None or (opens and stack.path):
+                caught = found.stacks[-1].caught if chained and found.stacks else _announced(lines, at)
+                found.stacks.append(stack := Stack(at, rank, caught, chained))
+                chained = False
+            stack.last = at
+            _add_frame(stack, lines, at)
+        elif stack and _is_source(lines, at, stack):
+            stack.last = at
+        elif (head := _head(text, under_frame=bool(stack and at - stack.last < 3))) is not None:
+            caught = stack.caught if stack else bool(WARNING.search(text[: text.find(head[:20])]))
+            found.errors.append(Error(at, head, list(_body(lines, at, head)), rank, stack, caught))
+            stack = None
+        else:
+            found.others.append((at, line._replace(rank=rank)))
+    return found
+
+
+def _announced(lines: Sequence[Line], at: int) -> bool:
+    """Whether the line before a traceback says that it was caught."""
+    before = lines[at - 1].text if at else ""
+    logged = re.search(r"\bWARN(?:ING)?\b", before) and re.search(r"(?i)error|exception|fail", before)
+    return bool(_CAUGHT.search(before) or (logged and re.search(r"(?:stack|msg|traceback):\s*$", before)))
+
+
+def _add_frame(stack: Stack, lines: Sequence[Line], at: int) -> None:
+    source = lines[at + 1].text if at + 1 < len(lines) else ""
+    innermost_first = False
+    if frame := _FRAME.match(lines[at].text):
+        path, number, function = frame[1], frame[2], frame[4]
+        innermost_first = function is not None and not frame[3]  # faulthandler's layout
+        source = frame[5].strip() or source
+        if function is not None and frame[5].startswith("("):  # Markdown ate "<module>"
+            function, source = "", function + frame[5]
+        function = "<module>" if function == "" else function
+    elif frame := _NOTEBOOK_FRAME.match(lines[at].text):
+        arrows = (_ARROW.match(line.text) for line in lines[at + 1 : at + 12])
+        arrow = next(filter(None, arrows), None)
+        path, function = frame[1] or frame[4] or frame[6], frame[3] or frame[7]
+        number = frame[2] or frame[5] or (arrow[1] if arrow else "")
+        source = arrow[2] if arrow else ""
+    else:
+        return
+    stack.path, stack.source = path.replace("\\", "/") or "<string>", source.strip()
+    if not _LIBRARY.search(stack.path) and not (innermost_first and stack.frame):
+        place = stack.path.rpartition("/")[2] + (f":{number}" if number else "")
+        stack.frame = f"{place} in {function}" if function else place
+
+
+def _is_source(lines: Sequence[Line], at: int, stack: Stack) -> bool:
+    text = lines[at].text
+    if stack.last < at - 1 or not stack.path or re.match(rf"\s*(?:{ERROR_NAME}: |what\(\):)", text):
+        return False
+    return bool(re.match(r"\s{2,}|-*> *\d+ |\d+ |raise ", text))
+
+
+def _head(text: str, under_frame: bool) -> str | None:
+    """The error that this line states, without what stands before it."""
+    if native := _NATIVE.match(text):
+        return text[native.end() :].strip()
+    if error := _ERROR.search(text):
+        before, head = text[: error.start()], text[error.start() :]
+        metric = re.match(r"\w*Error ?: *[-\d.]+(?:[,%\s]|$)", head) and not under_frame
+        in_prose = head.startswith(("Error", "Exception")) and re.search(r"[A-Za-z] $", before)
+        if metric or in_prose or re.search(r"\b(?:except|class|raise)\b", before):
+            return None
+        head = head.removeprefix("what():").strip()
+        return head.rstrip("`*") if before.strip() in ("`", "**") else head
+    return text.strip() if under_frame and _ANY_NAME.match(text) else None
+
+
+def _body(lines: Sequence[Line], at: int, head: str) -> Iterator[str]:
+    """The rest of a message. Paddle's have blank lines in them, and end with the C++ source line."""
+    loose = not head or head.endswith(":") or bool(re.match(r"\S+ \([A-Z]\w+\)|\S+ In user code", head))
+    loose &= "(at " not in head
+    for line in lines[at + 1 : at + 1 + BODY_LINES]:
+        text = line.text.strip()
+        if line.starts or _BODY_ENDS.match(text) or not (text or loose):
+            return
+        if _ERROR.match(text) and not re.match(r"Error(?: Message Summary)?:", text):
+            return
+        if text.strip("-="):
+            yield text
+            loose &= "(at " not in text
