@@ -1,0 +1,50 @@
+"""Tells the harness what a script found: one JSON line an event, one file a process."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from typing import NoReturn
+
+from .settings import rank
+
+
+def emit(event: str, **fields: object) -> None:
+    """Append one event. A single write, so that a rank that is killed leaves no half line."""
+    folder = os.environ.get("PADDLE_MATRIX_RECORDS")
+    if not folder:
+        return
+    line = json.dumps({"event": event, "time": time.time(), "rank": rank(), **fields}) + "\n"
+    path = os.path.join(folder, f"{os.getpid()}.jsonl")
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    try:
+        os.write(descriptor, line.encode())
+    finally:
+        os.close(descriptor)
+
+
+def check(name: str, ok: object, detail: str = "", cause: str = "wrong-result") -> bool:
+    """Record a check. One that failed makes the cell ``wrong``.
+
+    It never raises: a rank that stopped here would leave its peers waiting in a collective.
+    """
+    passed = bool(ok)
+    emit("check", name=name, ok=passed, detail=detail, cause=cause)
+    if not passed:
+        print(f"CHECK FAILED {name}: {detail}", flush=True)
+    return passed
+
+
+def note(text: str) -> None:
+    """Show a remark on the cell."""
+    emit("note", text=text)
+    print(f"note: {text}", flush=True)
+
+
+def unavailable(text: str) -> NoReturn:
+    """End the script because this environment lacks something. The cell is ``skipped``."""
+    emit("unavailable", text=text)
+    print(f"cannot run here: {text}", flush=True)
+    sys.exit(0)

@@ -1,0 +1,37 @@
+"""What the harness planned for this cell, with defaults for a script that is run by hand."""
+
+from __future__ import annotations
+
+import os
+
+import paddle
+
+
+def device() -> str:
+    """The planned device: ``cpu``, ``gpu`` or ``npu``. By hand, the one that Paddle would pick."""
+    return os.environ.get("PADDLE_MATRIX_DEVICE") or str(paddle.get_device()).partition(":")[0]
+
+
+def use_device() -> None:
+    """Move this rank to its own card of the planned device."""
+    paddle.set_device(device())
+
+
+def cards() -> int:
+    """The planned number of ranks. By hand, the number that the launcher started."""
+    return int(os.environ.get("PADDLE_MATRIX_CARDS") or os.environ.get("PADDLE_TRAINERS_NUM") or 1)
+
+
+def rank() -> int:
+    """The rank that this process believes it has."""
+    return int(os.environ.get("PADDLE_TRAINER_ID") or 0)
+
+
+def is_full_size() -> bool:
+    """Whether to build the model at the size of the report, not the small one."""
+    return os.environ.get("PADDLE_MATRIX_SIZE") == "full"
+
+
+def is_timing_pass() -> bool:
+    """Whether the cell has passed already, and runs again only to be timed."""
+    return os.environ.get("PADDLE_MATRIX_PASS") == "timing"
