@@ -1,0 +1,68 @@
+"""What opens when a cell is clicked. In a large run, only the cells that matter most get all of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.analysis.findings import Grid
+from harness.diagnosis import Causes
+from harness.model.result import Attempt, CellResult
+from harness.report import issue
+from harness.report.logs import Excerpt, LogReader
+from harness.report.tally import standing
+from harness.report.words import Words
+
+FULL_CELLS = 400
+LOG_BUDGET = 1_200_000  # bytes, the issue texts' excerpts included
+PRIORITY = ("surprise", "broken", "known", "pass", "skipped")
+
+
+@dataclass(frozen=True)
+class Detail:
+    cell: CellResult
+    full: bool = False
+    attempts: list[tuple[Attempt, list[Excerpt]]] = field(default_factory=list)
+    environment: list[tuple[str, str]] = field(default_factory=list)
+    issue: str = ""
+
+
+def details(grid: Grid, folder: Path, w: Words) -> list[Detail]:
+    reader = LogReader(folder, LOG_BUDGET)
+    cells = sorted(grid.cells(), key=lambda cell: PRIORITY.index(standing(cell)))
+    full = [_detail(grid, cell, reader, w) for cell in cells[:FULL_CELLS]]
+    return full + [Detail(cell) for cell in cells[FULL_CELLS:]]
+
+
+def _detail(grid: Grid, cell: CellResult, reader: LogReader, w: Words) -> Detail:
+    # Reruns that ended as the first attempt did add nothing but their count.
+    attempts = cell.attempts if cell.verdict == "flaky" and cell.attempts else (cell,)
+    return Detail(
+        cell,
+        full=True,
+        attempts=[(attempt, reader.excerpts(attempt)) for attempt in attempts],
+        environment=issue.environment(grid, cell, w),
+        issue=issue.compose(grid, cell, reader, w) if cell.failed or cell.verdict == "flaky" else "",
+    )
+
+
+@dataclass(frozen=True)
+class Glossary:
+    """Causes' titles and remedies in the page's language."""
+
+    causes: Causes
+    chinese: bool
+
+    def title(self, id: str | None) -> str:
+        cause = self.causes.get(id)
+        if id and cause.id != id:  # a user's cause, whose file is not at hand
+            return id
+        return (self.chinese and cause.title_zh) or cause.title
+
+    def remedy(self, attempt: Attempt) -> str:
+        cause, given = self.causes.get(attempt.cause), attempt.remedy or ""
+        if cause.id != attempt.cause:
+            return given
+        if not given:
+            return cause.remedies(attempt.message or "", attempt.op)[self.chinese]
+        pairs = [(one.remedy, one.remedy_zh) for one in cause.advice] + [(cause.remedy, cause.remedy_zh)]
+        same = (chinese for english, chinese in pairs if given.endswith(english))
+        return (self.chinese and next(same, "")) or given

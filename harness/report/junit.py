@@ -1,0 +1,100 @@
+"""JUnit XML. A surprise is a failure and a broken cell an error; a known failure passes, with a note."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from harness.model.result import Attempt, CellResult, Run
+from harness.report import wording
+from harness.report.logs import LogReader
+from harness.report.text import one_line, printable, shorten
+from harness.report.words import Words
+
+LOG_BUDGET = 4 * 2**20
+COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit_xml(run: Run, folder: Path) -> bytes:
+    w, reader = Words(), LogReader(folder, LOG_BUDGET)
+    root = Element("testsuites", name="paddle-matrix")
+    suites: dict[str, Element] = {}
+    for cell in run.cells:
+        if cell.case not in suites:
+            suites[cell.case] = _add(root, "testsuite", name=cell.case, timestamp=run.started[:19])
+        _testcase(suites[cell.case], cell, reader, w)
+    problems = list(run.faults)
+    if run.finished is None or run.planned > len(run.cells):
+        problems.append(w("run.unfinished", done=len(run.cells), planned=max(run.planned, len(run.cells))))
+    if problems:  # or CI would show half a run as green
+        test = _add(
+            _add(root, "testsuite", name="paddle-matrix"), "testcase", classname="paddle-matrix", name="run"
+        )
+        _add(test, "error", "\n".join(problems), type="broken", message=one_line(problems[0]))
+    for element in (root, *root):
+        _count(element)
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
+    return document
+
+
+def _testcase(suite: Element, cell: CellResult, reader: LogReader, w: Words) -> None:
+    name = f"{cell.variant}/{cell.release}/{cell.shape}"
+    test = _add(suite, "testcase", classname=cell.case, name=name, time=f"{cell.seconds:.3f}")
+    account = _account(cell, w)
+    if cell.outcome == "skipped":
+        _add(test, "skipped", message=one_line(cell.message, 1000))
+        return
+    if cell.outcome == "broken":
+        _add(test, "error", account, type="broken", message=one_line(cell.message))
+    elif cell.surprise:
+        summary = f"{cell.verdict}: {wording.result(cell, w)}" + (f": {cell.message}" if cell.message else "")
+        _add(test, "failure", account, type=str(cell.verdict), message=one_line(summary))
+    else:
+        _add(test, "system-out", account)
+        return
+    attempts = cell.attempts or (cell,)
+    logs = (
+        _attempt(one, f"{number} of {len(attempts)}", reader, w) for number, one in enumerate(attempts, 1)
+    )
+    _add(test, "system-out", "\n\n".join(logs))
+
+
+def _account(cell: CellResult, w: Words) -> str:
+    rule = cell.expected
+    expected = (
+        f"{rule.outcome} {rule.cause or ''}".strip() + f" ({rule.basis}): {rule.reason}" if rule else "pass"
+    )
+    lines = [
+        f"Outcome: {wording.result(cell, w)}, with {wording.cards(cell, w)}",
+        f"Expected: {expected}",
+        shorten(cell.message or "", 4000),
+        "" if cell.exercised else w("cell.not_exercised"),
+        *cell.notes,
+        f"Reproduce: {cell.reproduce}" if cell.reproduce else "",
+    ]
+    return "\n".join(line for line in lines if line)
+
+
+def _attempt(attempt: Attempt, number: str, reader: LogReader, w: Words) -> str:
+    lines = [f"=== Attempt {number}: {attempt.outcome} {one_line(attempt.message)}".rstrip()]
+    for log in reader.excerpts(attempt):
+        lines += [f"--- {log.path}", log.text if log.state == "shown" else w(f"log.{log.state}")]
+    for rank in [rank for rank in attempt.ranks if rank.stack][:8]:
+        lines += [f"--- Stack of rank {rank.rank}", shorten(rank.stack, 4000)]
+    return "\n".join(lines)
+
+
+def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    element = ElementTree.SubElement(
+        parent, tag, {key: printable(value) for key, value in attributes.items()}
+    )
+    element.text = printable(text) or None
+    return element
+
+
+def _count(element: Element) -> None:
+    tests = list(element.iter("testcase"))
+    element.set("tests", str(len(tests)))
+    for attribute, tag in COUNTED.items():
+        element.set(attribute, str(sum(test.find(tag) is not None for test in tests)))
+    element.set("time", f"{sum(float(test.get('time', 0)) for test in tests):.3f}")

@@ -1,0 +1,122 @@
+"""Cutting a cell's logs down to the lines around its first error."""
+
+import html
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from harness.model.result import Attempt
+from harness.report.text import printable, shorten
+
+BEFORE, AFTER, TAIL = 30, 14, 12  # lines
+LINE = 400  # characters
+EXCERPT = 8_000  # characters
+WHOLE, END = 16 * 2**20, 2**15  # bytes read from a log: to find its error, and to show its end
+LOGS = 9  # an attempt
+ERROR = re.compile(rb"(?:Error|Exception): |Segmentation fault|Fatal Python error|terminate called")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    rank: int | None
+    state: Literal["shown", "missing", "left_out"]
+    before: str = ""
+    error: str = ""  # one line, or none
+    after: str = ""
+    cut: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in (self.before, self.error, self.after) if part)
+
+
+class LogReader:
+    """Reads inside one run folder only, and stops once it has given out `budget` bytes."""
+
+    def __init__(self, folder: Path, budget: int) -> None:
+        self.folder = folder.resolve()
+        self.budget = budget
+        self.scan_budget = 2**29  # bytes to search for errors; after that, only logs' ends
+
+    def excerpts(self, attempt: Attempt, limit: int = LOGS) -> list[Excerpt]:
+        """The ranks' logs in order, then the others. Where there are too many, the first to fail stays."""
+        ranks = {rank.log: rank.rank for rank in attempt.ranks if rank.log}
+        paths = list(dict.fromkeys([*ranks, *attempt.logs]))
+        kept = sorted(paths, key=lambda path: attempt.rank is None or ranks.get(path) != attempt.rank)[:limit]
+        return [self._excerpt(path, ranks.get(path), attempt) for path in paths if path in kept]
+
+    def _excerpt(self, path: str, rank: int | None, attempt: Attempt) -> Excerpt:
+        if self.budget <= 0:
+            return Excerpt(path, rank, "left_out")
+        search = attempt.outcome != "pass"
+        read = self._read(path, WHOLE if search and self.scan_budget > 0 else END)
+        if read is None:
+            return Excerpt(path, rank, "missing")
+        data, partial = read
+        self.scan_budget -= len(data)
+        at = _find_error(data, attempt.message) if search else None
+        before, error, after, cut = _cut(data, at, BEFORE if search else TAIL)
+        excerpt = Excerpt(path, rank, "shown", before, error, after, cut or partial)
+        self.budget -= len(html.escape(excerpt.text).encode())
+        return excerpt
+
+    def _read(self, path: str, limit: int) -> tuple[bytes, bool] | None:
+        """The last `limit` bytes, and whether there were more."""
+        try:
+            file = (self.folder / path).resolve()
+            if not file.is_relative_to(self.folder) or not file.is_file():
+                return None
+            with file.open("rb") as stream:
+                start = stream.seek(max(0, stream.seek(0, os.SEEK_END) - limit))
+                return stream.read(limit), start > 0
+        except (OSError, ValueError, RuntimeError):  # the last two: a NUL in the name, a loop of links
+            return None
+
+
+def _find_error(data: bytes, message: str | None) -> int | None:
+    """Where the judge's message stands, or else the first line that looks like an error."""
+    words = (message or "").strip().partition("\n")[0].encode(errors="replace")
+    for needle in (words[:120], words[:40]):
+        if needle and (at := data.find(needle)) >= 0:
+            return at
+    match = ERROR.search(data)
+    return (
+        data.rfind(b"\n", max(0, match.start() - 80), match.start()) + 1 or match.start() if match else None
+    )
+
+
+def _cut(data: bytes, at: int | None, lines: int) -> tuple[str, str, str, bool]:
+    """The text before the error's line, that line, the text after it, and whether any was left out."""
+    reach = 4 * EXCERPT
+    if at is None:
+        tail = _lines(data[-reach:].rstrip())
+        shown = _fit(tail[-lines:][::-1], EXCERPT)[::-1]
+        return "\n".join(shown), "", "", shown != tail or len(data) > reach
+    *earlier, opening = _lines(data[max(0, at - reach) : at])
+    error, *later = _lines(data[at : at + reach].rstrip())
+    before = _fit(earlier[-lines:][::-1], EXCERPT // 2)[::-1]
+    after = _fit(later[:AFTER], EXCERPT // 4)
+    line = shorten(opening[-LINE:] + error, 4 * LINE)
+    whole = (before, line, after) == (earlier, opening + error, later) and len(data) <= reach
+    return "\n".join(before), line, "\n".join(after), not whole
+
+
+def _lines(data: bytes) -> list[str]:
+    return printable(data.decode(errors="replace")).split("\n")
+
+
+def _fit(lines: list[str], room: int) -> list[str]:
+    kept = []
+    for line in lines:
+        kept.append(shorten(line, LINE))
+        room -= len(kept[-1])
+        if room < 0:
+            break
+    return kept

@@ -1,0 +1,61 @@
+"""Rendering a template into one file that asks the network for nothing."""
+
+import base64
+import hashlib
+import re
+import shlex
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from harness.report import text, wording
+from harness.report.tally import failed_attempts, standing
+from harness.report.words import Words
+
+TEMPLATES = Path(__file__).with_name("templates")
+MARKS = {"pass": "✓", "fail": "✕", "wrong": "≠", "crash": "↯", "hang": "∞", "skipped": "–", "broken": "⊘"}
+
+
+def render(template: str, w: Words, **context: object) -> str:
+    script = _asset("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    style = Markup(_asset("page.css") + _asset("cells.css"))
+    page = _environment().get_template(template)
+    return text.printable(page.render(w=w, style=style, script=Markup(script), policy=policy, **context))
+
+
+def anchor(name: str) -> str:
+    """An element's id, or a relative link, that needs no further quoting."""
+    return quote(name, safe="/+", errors="replace")
+
+
+def prose(sentence: str) -> Markup:
+    """Text in which `this` is code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text.shorten(sentence, 4000))))
+
+
+@cache
+def _asset(name: str) -> str:
+    return (TEMPLATES / name).read_text(encoding="utf-8")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = (anchor, prose, standing, failed_attempts, text.figure, text.memory, text.moment, text.shorten)
+    environment.filters |= {helper.__name__: helper for helper in helpers} | {"shell": shlex.join}
+    environment.globals |= {"wording": wording, "MARKS": MARKS}
+    return environment

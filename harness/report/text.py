@@ -1,0 +1,59 @@
+"""Formatting numbers, and keeping users' text as text."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# What XML forbids, and the marks that would turn the text around them backwards.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub("\ufffd", ANSI.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def one_line(text: str | None, limit: int = 300) -> str:
+    return shorten(" ".join(printable(text or "").split()), limit)
+
+
+def markdown(text: str) -> str:
+    """One line that Markdown shows as it stands, in a table too, and that mentions nobody."""
+    return MARKDOWN.sub(r"\\\g<0>", one_line(text, 2000)).replace("@", "@\u2060")
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """A code block whose fence is longer than any run of backticks inside it."""
+    text = printable(text)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def figure(value: float) -> str:
+    """Three significant digits, or a whole number."""
+    if not math.isfinite(value) or value == 0:
+        return f"{value:g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def memory(size: int | None) -> str:
+    if size is None:
+        return ""
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"
+
+
+def moment(iso: str) -> str:
+    try:
+        time = datetime.fromisoformat(iso)
+    except ValueError:
+        return iso
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if time.tzinfo else f"{time:%Y-%m-%d %H:%M}"
+
+
+def day(iso: str) -> str:
+    return moment(iso)[:10]

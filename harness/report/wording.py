@@ -1,0 +1,122 @@
+"""Sentences about a run, as plain text in either language."""
+
+from harness.analysis.findings import Control, Finding, findings
+from harness.model.history import Change, PackageChange, Trend
+from harness.model.result import CellResult, Run
+from harness.report.tally import failed_attempts, tally
+from harness.report.text import day, one_line
+from harness.report.words import Lang, Words
+
+
+def finding_sentences(run: Run, lang: Lang = "en") -> list[str]:
+    """One line for each finding, for the terminal."""
+    w = Words(lang)
+    return [
+        w("finding.line", name=one_line(f"{f.row.case}/{f.row.variant}"), cause=f.cause, text=describe(f, w))
+        for f in findings(run)
+    ]
+
+
+def describe(finding: Finding, w: Words) -> str:
+    """What follows the variant's name: "fails on 2.2.2 and 3.3.1 with 2 ranks; one rank passes"."""
+    first, releases = finding.cells[0], finding.releases
+    where = w.listed(releases)
+    if finding.unbroken and len(releases) > 4:
+        where = w("finding.span", n=len(releases), first=releases[0], last=releases[-1])
+    verb = "flaky" if finding.flaky else finding.outcome
+    clauses = [w(f"finding.{verb}", where=where, cards=cards(first, w))]
+    if finding.flaky:
+        failed = sum(map(failed_attempts, finding.cells))
+        clauses[0] += w("finding.attempts", k=failed, n=sum(len(cell.attempts) for cell in finding.cells))
+    if finding.passed:
+        clauses.append(w("finding.passes", releases=finding.passed))
+    if single := finding.single_card:
+        own = w("finding.one_rank" if first.device == "cpu" else "finding.one_card")
+        clauses.append(_control(single, own if single.variant == first.variant else single.variant, w))
+    for remedy in finding.remedies:
+        name = w("finding.remedy") if remedy.variant == "remedy" else w("finding.named", name=remedy.variant)
+        clauses.append(_control(remedy, name, w))
+    sentence = w("list.semicolon").join(clauses) + w("list.stop")
+    return w.sentences(sentence, "" if first.exercised else w("finding.not_exercised"))
+
+
+def _control(control: Control, name: str, w: Words) -> str:
+    states = {"passed": control.passed, "failed": control.failed}
+    states |= {"flaky": control.flaky, "not_run": control.not_run}
+    found = {state: releases for state, releases in states.items() if releases}
+    if len(found) == 1:
+        return w(f"control.all_{next(iter(found))}", name=name)
+    parts = [w(f"control.{state}", releases=releases) for state, releases in found.items()]
+    return w("control.mixed", name=name, parts=w("list.pause").join(parts))
+
+
+def cards(cell: CellResult, w: Words) -> str:
+    text = w("cards.cpu" if cell.device == "cpu" else "cards.other", n=cell.cards, device=cell.device.upper())
+    return w("cards.nodes", cards=text, n=cell.nodes) if cell.nodes > 1 else text
+
+
+def result(cell: CellResult, w: Words) -> str:
+    """The outcome with its cause, and the count of a flaky cell."""
+    text = w(f"outcome.{cell.outcome}")
+    if cell.failed:
+        text = w("list.aside", text=text, aside=cell.cause or "unknown")
+    if cell.verdict == "flaky":
+        text += w("list.pause") + w("cell.flaky_count", k=failed_attempts(cell), n=len(cell.attempts))
+    return text
+
+
+def attempts(cell: CellResult, w: Words) -> str:
+    if cell.verdict == "flaky":
+        return w("cell.flaky_count", k=failed_attempts(cell), n=len(cell.attempts)) + w("list.stop")
+    outcomes = [w(f"outcome.{attempt.outcome}") for attempt in cell.attempts]
+    return w("cell.confirmed", n=len(outcomes), outcomes=outcomes)
+
+
+def headline(run: Run, w: Words) -> str:
+    counts = tally(run)
+    if not counts.ran:
+        return w("headline.nothing")
+    if counts.surprises:
+        return w("headline.surprises", n=counts.surprises, ran=counts.ran)
+    if counts.known_failures:
+        return w("headline.known", passed=counts.passed, failed=counts.known_failures)
+    return w("headline.passed", n=counts.passed)
+
+
+def hardware(run: Run, w: Words) -> str:
+    """What the cells ran on, which on a cluster is not the machine that started the run."""
+    used = sorted({cell.hardware for cell in run.cells if cell.ran and cell.hardware})
+    devices = sorted({cell.device.upper() for cell in run.cells if cell.ran})
+    machine = used or [run.machine.hardware(run.device)]
+    key = "run.ran_on" if devices else "run.planned_on"
+    return w(key, device=devices or run.device.upper(), hardware=machine)
+
+
+def warnings(run: Run, w: Words) -> list[str]:
+    """Why the run as a whole cannot be taken at face value."""
+    counts, found = tally(run), []
+    if run.finished is None or counts.missing:
+        found.append(w("run.unfinished", done=len(run.cells), planned=max(run.planned, len(run.cells))))
+    for info in run.releases:
+        if info.error:
+            found.append(w("run.not_built", release=info.release, error=one_line(info.error)))
+    if counts.broken:
+        found.append(w("run.broken", n=counts.broken))
+    return found + [one_line(fault, 1000) for fault in run.faults]
+
+
+def change(one: Change, w: Words) -> str:
+    kind = w(f"verdict.{one.kind}") + ("" if one.ratio is None else f" ×{one.ratio:.2f}")
+    return w.sentences(w("list.colon", name=kind, text=one.detail) if one.detail else kind, *one.notes)
+
+
+def package(one: PackageChange, w: Words) -> str:
+    versions = {"before": one.before or "–", "after": one.after or "–"}
+    return w("compare.package", release=one.release, package=one.package, **versions)
+
+
+def history(trend: Trend, w: Words) -> list[str]:
+    """Since when a cell has failed, and its lasting steps in speed."""
+    since = trend.failing_since
+    found = [w("trend.failing_since", day=day(since.started), release=since.release)] if since else []
+    return found + [w("trend.step", ratio=step.ratio, day=day(step.started)) for step in trend.steps]

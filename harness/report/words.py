@@ -1,0 +1,44 @@
+"""The report's two languages. The phrases are data, in words.toml."""
+
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from string import Formatter
+from typing import Literal
+
+Lang = Literal["en", "zh"]
+LONGEST_LIST = 8
+
+
+@cache
+def phrases() -> dict[str, list[str]]:
+    """`section.key` -> [English, Chinese]."""
+    sections = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+    return {f"{name}.{key}": pair for name, section in sections.items() for key, pair in section.items()}
+
+
+class Words(Formatter):
+    """Looks up a phrase and fills it in. `{n:cell|cells}` agrees with `n`, and a list becomes prose."""
+
+    def __init__(self, lang: Lang = "en") -> None:
+        self.lang = lang
+
+    def __call__(self, key: str, /, **values: object) -> str:
+        phrase = phrases()[key][self.lang == "zh"]
+        return self.format(phrase, **values) if values else phrase
+
+    def format_field(self, value: object, format_spec: str) -> str:
+        if "|" in format_spec:
+            return format_spec.split("|")[value != 1]
+        return self.listed(value) if isinstance(value, list | tuple) else format(value, format_spec)
+
+    def listed(self, items: Sequence[str]) -> str:
+        if len(items) > LONGEST_LIST:
+            items = [*items[: LONGEST_LIST - 1], self("list.more", n=len(items) - LONGEST_LIST + 1)]
+        if len(items) < 2:
+            return "".join(items)
+        return self("list.and", first=self("list.comma").join(items[:-1]), last=items[-1])
+
+    def sentences(self, *parts: str) -> str:
+        return self("list.space").join(part for part in parts if part)
