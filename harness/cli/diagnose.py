@@ -19,7 +19,15 @@ _TEXT = re.compile(r"\n|\S: |Error\b|\S \S+ \S+ \S|Segmentation fault|[(（].*\s
 _LOG_NAME = re.compile(r"[^\n:]*(?:\.(?:log|txt|out|err|gz)|workerlog\.\d+)")
 
 
-@click.command("diagnose")
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Paddle's errors open with a row of dashes, which is not an option."""
+        pasted = [arg for arg in args if arg.startswith(("---", "- ")) and "--" not in args]
+        options = [arg for arg in args if arg not in pasted]
+        return super().parse_args(ctx, [*options, "--", *pasted] if pasted else args)
+
+
+@click.command("diagnose", cls=_Command)
 @click.argument("source", metavar="[PATH|TEXT|-]", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 @click.option(

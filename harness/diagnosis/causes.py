@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -119,7 +120,7 @@ def _read(path: Path, known: Mapping[str, Cause]) -> dict[str, Cause]:
     except tomllib.TOMLDecodeError as error:
         remedy = "Put text in straight quotes, and a pattern with backslashes in single quotes."
         raise InputError(f"{path} is not valid TOML: {error}", remedy) from None
-    causes = {id: _cause(id, table, known.get(id), f"{path}, cause '{id}'") for id, table in tables.items()}
+    causes = {id: _cause(id, table, known, f"{path}, cause '{id}'") for id, table in tables.items()}
     for cause in causes.values():
         for name in (name for rule in cause.explains for name in rule.causes):
             if name not in causes and name not in known:
@@ -128,11 +129,19 @@ def _read(path: Path, known: Mapping[str, Cause]) -> dict[str, Cause]:
     return causes
 
 
-def _cause(id: str, table: object, old: Cause | None, where: str) -> Cause:
-    """A new cause, or `old` with its texts replaced and its lists added to."""
+def _cause(id: str, table: object, known: Mapping[str, Cause], where: str) -> Cause:
+    """A new cause, or a known one with its texts replaced and its lists added to."""
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", id):
         nearest = "-".join(re.findall("[a-z0-9]+", id.lower())) or "my-cause"
         raise InputError(f"{where}: an id is lower-case words joined by hyphens", f"Write [{nearest}].")
+    old = known.get(id)
+    if (
+        not old
+        and isinstance(table, dict)
+        and "title" not in table
+        and get_close_matches(id, known, cutoff=0.8)
+    ):
+        raise InputError(f"{where}: a new cause needs a title and a remedy", did_you_mean(id, known))
     given = _fields(Cause, table, () if old else ("title", "remedy"), where)
     for key in ("title", "remedy"):
         if key in given:

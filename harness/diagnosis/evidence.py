@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -10,7 +11,7 @@ from functools import cache
 from harness.diagnosis.causes import UNKNOWN, Causes
 from harness.diagnosis.layout import Line
 from harness.diagnosis.patterns import Pattern, squash
-from harness.diagnosis.tracebacks import WARNING, Error, Parsed, Stack
+from harness.diagnosis.tracebacks import WARNING, Error, Parsed, Stack, runs_on
 
 MAX_MESSAGE = 1500
 STEPS_TO_SURVIVE = 3
@@ -19,7 +20,7 @@ _STEP = re.compile(r"(?i)(?:loss|cost|ips|acc)\w{0,30}['\"]?\s{0,3}[:= ]\s{0,3}\
 _NAN = re.compile(r"(?i)\b(?:nan|inf)\b")
 _SETTINGS = re.compile(r"\s*(?:env \{|\| +[A-Za-z_]+ +\S+ +\||export \w+=|#|>>> )")
 _LOGGED_ERROR = re.compile(r"(?:^|[\s\[])(?:ERROR|FATAL|CRITICAL)[\]: ]")
-_SUCCESS = re.compile(r"(?i)Exit code 0\b|Pod completed|training (?:is )?(?:finished|compl)")
+_SUCCESS = re.compile(r"(?i)Exit code 0\b|Pod completed|train(?:ing)? (?:is )?(?:finished|complete|done)")
 _LOG_HEADER = re.compile(r"^\s*(?:[IWEF]\d{4} [\d:. ]+|(?:INFO|WARNING|ERROR) [\d:, -]+)\S+:\d+\] ")
 
 
@@ -52,27 +53,38 @@ Rule = tuple[Pattern, str, Weight]
 
 
 def findings(lines: Sequence[Line], parsed: Parsed, causes: Causes) -> list[Finding]:
+    """In the log's order, less what the run recovered from."""
     rules = _rules(causes, squash("".join(line.text for line in lines)))
-    steps = [at for at, line in parsed.others if _STEP.search(line.text) and not _NAN.search(line.text)]
-    ended_well = max((at for at, line in parsed.others if _SUCCESS.search(line.text)), default=-1)
     found = sorted([*_from_errors(parsed, rules), *_from_lines(parsed, rules)], key=lambda f: f.at)
-    last_nan = [f.at for f in found if f.cause == "nan-loss" and f.weight == Weight.HINT]
+    steps: defaultdict[int | None, list[int]] = defaultdict(list)
+    for at, line in parsed.others:
+        if _STEP.search(line.text) and not _NAN.search(line.text):
+            steps[line.rank].append(at)
+    success = max((at for at, line in parsed.others if _SUCCESS.search(line.text)), default=-1)
+    nans = sum(finding.cause == "nan-loss" for finding in found)
     kept = []
     for finding in found:
-        steps_after = len(steps) - bisect_right(steps, finding.at)
-        if finding.weight == Weight.LOGGED and (steps_after or ended_well > finding.at):
+        steps_after = len(steps[finding.rank]) - bisect_right(steps[finding.rank], finding.at)
+        if _recovered(finding, steps_after, success > finding.at, nans):
             continue
-        if finding.cause == UNKNOWN and ended_well > finding.at:
-            continue
-        if steps_after >= STEPS_TO_SURVIVE:
-            if finding.at in last_nan[:2] and len(last_nan) <= 2:
-                continue  # mixed precision skips a step that overflows
-            if finding.cause == UNKNOWN and finding.stack is None:
-                continue
-            if finding.weight > Weight.HINT:
-                finding = replace(finding, weight=Weight.SURVIVED)
-        kept.append(finding)
+        survived = steps_after >= STEPS_TO_SURVIVE and finding.weight > Weight.HINT
+        kept.append(replace(finding, weight=Weight.SURVIVED) if survived else finding)
     return kept
+
+
+def _recovered(finding: Finding, steps_after: int, ended_well: bool, nans: int) -> bool:
+    went_on = steps_after >= STEPS_TO_SURVIVE
+    if finding.cause == "arch-mismatch":
+        return False  # the wrong wheel computes zeros, and goes on
+    if finding.cause == "nan-loss":
+        return went_on and nans <= 2  # mixed precision skips a step that overflows
+    if finding.weight == Weight.LOGGED or (finding.weight == Weight.HINT and WARNING.search(finding.text)):
+        return ended_well or steps_after > 0
+    if finding.cause != UNKNOWN:
+        return ended_well and went_on
+    if finding.stack and finding.stack.logged:
+        return ended_well or steps_after > 1
+    return ended_well or (went_on and finding.stack is None)
 
 
 def _rules(causes: Causes, log: bytes) -> list[Rule]:
@@ -107,7 +119,7 @@ def _from_errors(parsed: Parsed, rules: Sequence[Rule]) -> Iterator[Finding]:
         text = " ".join([error.head, *error.body])[: 4 * MAX_MESSAGE].strip()
         stack = error.stack
         context = f"\nraised in {stack.path}: {stack.source[:300]}" if stack else ""
-        rule = _first(strong, text, context) or _first(rules, error.head[:MAX_MESSAGE])
+        rule = _first(_own(strong, error), text, context) or _first(rules, error.head[:MAX_MESSAGE])
         if rule:
             cause, weight = rule[1], max(rule[2], Weight.SYMPTOM) if rule[2] == Weight.HINT else rule[2]
         elif not error.body and re.fullmatch(r"(?:\w*Error: )?(?:In user code:)?|\w+:", error.head):
@@ -119,6 +131,15 @@ def _from_errors(parsed: Parsed, rules: Sequence[Rule]) -> Iterator[Finding]:
         weight = min(weight, Weight.ECHO) if masked else weight
         message = _message(error, rule, context)
         yield (before := Finding(error.at, cause, weight, message, text, error.rank, stack, raised=True))
+
+
+def _own(rules: Sequence[Rule], error: Error) -> Sequence[Rule]:
+    """The lines under an error may be the rest of it or something else: a match must touch its first."""
+    if not error.body or runs_on(error.head):
+        return rules
+    body = " ".join(error.body)[: 4 * MAX_MESSAGE]
+    below, above = squash(body), squash(error.head)
+    return [r for r in rules if not r[0].found(body, below) or r[0].found(error.head, above)]
 
 
 def _is_root(finding: Finding) -> bool:
@@ -145,8 +166,7 @@ def shorten(message: str) -> str:
 
 def _from_lines(parsed: Parsed, rules: Sequence[Rule]) -> Iterator[Finding]:
     hints = [rule for rule in rules if rule[2] == Weight.HINT]
-    explained = {error.at + n for error in parsed.errors if error.caught for n in range(len(error.body) + 1)}
-    in_errors = {line for error in parsed.errors if not error.caught for line in error.body}
+    in_errors = {line for error in parsed.errors if runs_on(error.head) for line in error.body}
 
     @cache
     def match(text: str) -> tuple[str, Weight] | None:
@@ -160,8 +180,8 @@ def _from_lines(parsed: Parsed, rules: Sequence[Rule]) -> Iterator[Finding]:
         return (UNKNOWN, Weight.LOGGED) if not warning and _LOGGED_ERROR.search(text[:120]) else None
 
     for at, line in parsed.others:
-        if at not in explained and (matched := match(line.text)):
-            if matched[1] > Weight.HINT and line.text.strip() in in_errors:
+        if matched := match(line.text):
+            if matched[1] != Weight.HINT and line.text.strip() in in_errors:
                 continue  # judged with its error
             message = shorten(_LOG_HEADER.sub("", line.text))
             yield Finding(at, *matched, message, line.text[: 4 * MAX_MESSAGE], line.rank)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.diagnosis.layout import Line
 
-_NUMBER = r"v?([0-3]\.\d{1,2}(?:\.\d{1,2})?)(?:[-.]?(rc|b|beta|a|alpha|dev)[-.]?(\d{0,8}))?(?![\d/\\]|\.\d)"
+_NUMBER = r"v?([0-3]\.\d{1,2}(?:\.\d{1,2})?)(?:[-.]?(rc|beta|b|alpha|a|dev)[-.]?(\d{0,8}))?(?![\d/\\]|\.\d)"
 _BETWEEN = r"[\s:：=为是'\"`*|(（]{0,40}"
 # The first that a log has wins: what the program printed, then what the reporter wrote.
 _VERSIONS = [
@@ -24,7 +24,7 @@ _OTHER_VERSION = re.compile(
 _LAUNCHER_RANK = re.compile(r"with rank=\[(\d{1,5})|Container rank (\d{1,5}) status failed")
 _OWN_RANK = re.compile(r"\b(?:local[ _]rank|PADDLE_TRAINER_ID'?) ?[:=] ?'?(\d{1,5})")
 _OPS = re.compile(
-    r"of kernel\W{1,3}(\w+)|The kernel\W{1,3}(\w+)\W{1,3}is not"
+    r"of kernel\W{1,3}(\w+)|The kernel\W{1,3}(\w+)\W{1,3}(?:is not|with key)"
     r"|Operator\W{1,3}(\w+)\W{1,3}(?:does not|is not|has not)"
     r"|registered in the (\w+) op|The Op (\w+) doesn"
     r"|[Oo]p(?:erator)? (\w+) (?:has no|does not)"

@@ -3,11 +3,13 @@
 import html
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from harness.diagnosis.reading import plain
+from harness.diagnosis.wrapping import Row, joints
 
 # An exception's name, with its module. Paddle's own names (EnforceNotMet) and Python's odd ones count.
 ERROR_NAME = (
@@ -24,6 +26,7 @@ _PREFIX = re.compile(
     r"|(?:rank|worker|trainer)[ _-]?(?P<b>\d{1,5}) ?[:|]"
     r"|\[\d+,(?P<c>\d{1,5})\]<std(?:out|err)>:"  # mpirun
     r"|(?:\S{0,200}/)?workerlog\.(?P<d>\d{1,5})[:-](?:\d+[:-])?"  # grep
+    rf"|[A-Z][a-z]{{2}} {_DATE} {_TIME} \d{{4}}"
     rf"|\[?(?:{_DATE}[ T])?{_TIME}\]?(?: std(?:out|err) [FP]| [\w.-]+ [\w.-]+\[\d+\]:| [|-](?= ))?"
     r"|[\w.-]{1,60} +\|(?= |$)"  # docker compose
     r"|\[pod/[^\]]{1,200}\]|\[?std(?:out|err)[\]:]|\([\w .]{0,40}pid=\d+[^)]{0,40}\)"
@@ -41,12 +44,16 @@ _OWN_LINE = re.compile(
     rf"\s*(?:{_GLOG}|{_LAUNCHER}|\[?{_DATE}[ T]{_TIME}|Traceback \(|File \"|{ERROR_NAME}:|\[Hint|[-=]{{5}})"
 )
 _SEAM = re.compile(
-    rf"(?=Traceback \(most|{FRAME.replace('(', '(?:')}|\[Hint:|\[operator <|\[(?:Time|Signal)Info:"
+    rf"(?=(?<!C\+\+ )Traceback \(most|{FRAME.replace('(', '(?:')}|\[Hint:|\[operator <|\[(?:Time|Signal)Info:"
     rf"|During handling of the|The above exception was|(?<!LAUNCH ){_LAUNCHER}|{_GLOG}|what\(\):"
     rf"|terminate called|Process \d+ terminated|C\+\+ Traceback|Error Message Summary"
     rf"|(?<=\s)(?:/\S{{1,300}}|[A-Z]:\\\S{{1,300}})\.py:\d+: \w+Warning|(?<=\s)\[{_DATE} {_TIME}\]"
-    rf"|(?<![-=])[-=]{{20}}|(?<=\d\))(?:{ERROR_NAME}): )"
+    rf"|(?<![-=])[-=]{{20}}|(?<=\d\))(?:{ERROR_NAME}): |(?<=\s)ERROR: Unexpected|Container rank \d"
+    r"|(?<=\s)env \{'|(?<=\s)\w+\.py: error: "
+    rf"|(?<=[.)\]] ){ERROR_NAME}: \([A-Z]|(?<=\s)Exception (?:in thread|ignored))"
 )
+_KNOWN_START = re.compile(rf'Traceback \(most|  File "|Error Message Summary|{_GLOG}|LAUNCH [A-Z]+ \d')
+_NEVER_STAMPED = re.compile(rf"\s*(?:File \"|\[Hint|Error Message Summary|{ERROR_NAME}:)")
 _ERROR_AFTER_FRAME = re.compile(rf"(?<=\s){ERROR_NAME}(?::(?:\s|$)|$)")
 
 
@@ -59,9 +66,12 @@ class Line(NamedTuple):
 def tidy(raw: Iterable[str]) -> list[Line]:
     """The lines as the program printed them, as far as that can be told."""
     rows = [row for text in raw for row in _unescaped(text)]
+    if len(rows) > 5 and not any(row.strip() for row in rows[1::2]):  # double-spaced
+        rows = rows[::2]
     lines = _unprefixed(rows)
     # Ranks that share a terminal are read one after another, so that no traceback is broken up.
-    if len(ranks := dict.fromkeys(line.rank for line in lines)) > 2:
+    ranks = dict.fromkeys(line.rank for line in lines)
+    if len(ranks.keys() - {None}) > 1:
         failed = dict.fromkeys(line.rank for line in lines if "Error" in line.text)
         order = {rank: place for place, rank in enumerate(failed | ranks)}
         pairs = sorted(zip(rows, lines, strict=True), key=lambda pair: order[pair[1].rank])
@@ -77,7 +87,8 @@ def _unescaped(text: str) -> list[str]:
         except (ValueError, RecursionError):
             record = {}
         parts = [record.get(key) for key in ("log", "message", "msg", "exc_info")]
-        text = "\n".join(part.rstrip("\n") for part in parts if isinstance(part, str)) or text
+        texts = [part.rstrip("\n") for part in parts if isinstance(part, str)]
+        text = "\n".join(texts) if texts else text
     if "\\n" in text and ("last):\\n" in text or text.rstrip(",").endswith('\\n"')):
         text = re.sub(r'^\s*"|\\n",?$', "", text).replace("\\n", "\n").replace('\\"', '"')
     if "&" in text and re.search("&(?:quot|lt|gt|nbsp|#39|#x27);", text):
@@ -92,6 +103,7 @@ def _unprefixed(rows: Sequence[str]) -> list[Line]:
     labels = [found[1] for found in map(_TASK.match, filled) if found]
     tasks = len(labels) > len(filled) / 2 and len(set(labels)) < len(labels)
     numbered = not tasks and sum(1 for row in filled if _LINE_NUMBER.match(row)) > max(1, len(filled) * 0.8)
+    shared = _shared_prefix(filled)
     lines = []
     for row in rows:
         rank, at, stamped = None, 0, False
@@ -103,56 +115,37 @@ def _unprefixed(rows: Sequence[str]) -> list[Line]:
             at = prefix.end()
             stamped |= prefix[0].count(":") > 1 and not prefix.lastgroup
             rank = int(prefix[prefix.lastgroup]) if prefix.lastgroup else rank
+        if shared and (prefix := shared.match(row)):
+            at = max(at, prefix.end())
         lines.append(Line(_FENCE.sub("", row[at:]), rank, stamped))
-    if not any(line.text.strip() and not line.starts for line in lines):  # a collector stamped them all
+    if any(line.starts and _NEVER_STAMPED.match(line.text) for line in lines):  # a collector's stamps
         return [line._replace(starts=False) for line in lines]
     return lines
 
 
+def _shared_prefix(rows: Sequence[str]) -> re.Pattern[str] | None:
+    """A prefix of no known form: what stands before a known start of line, if most lines have it too."""
+    starts = (_KNOWN_START.search(row, 0, 150) for row in rows)
+    prefixes = Counter(re.sub(r"\d+", "0", start.string[: start.start()]) for start in starts if start)
+    for prefix, _ in prefixes.most_common(3):
+        pattern = re.compile(re.escape(prefix.rstrip()).replace("0", r"\d+") + " ?")
+        if prefix.strip() and sum(1 for row in rows if pattern.match(row)) > max(1, len(rows) * 0.7):
+            return pattern
+    return None
+
+
 def _unwrapped(lines: Sequence[Line], lengths: Sequence[int]) -> Iterator[Line]:
-    """Joins lines that were broken at a fixed width, in mid-word (a terminal) or between words."""
-    width = max(lengths, default=0)
-    open_ended = [
-        i
-        for i, (line, after) in enumerate(pairwise(lines))
-        if lengths[i] > width / 3
-        and after.text.strip()
-        and not after.starts
-        and after.rank in (line.rank, None)
+    opens = [
+        line.starts or line.rank not in (before.rank, None) or bool(_OWN_LINE.match(line.text))
+        for before, line in pairwise([Line(""), *lines])
     ]
-    full = {i for i in open_ended if lengths[i] == width}
-    at_words = {
-        i for i in open_ended if _breaks_at_word(lines[i].text, lines[i + 1].text, width - lengths[i])
-    }
-    glue: dict[int, str] = {}
-    if 30 <= width <= 260:
-        if len(full) >= 2 and len(full) > 2 * sum(1 for i in at_words if lengths[i] < width - 1):
-            glue = {i: " " for i in at_words if lengths[i] == width - 1} | dict.fromkeys(full, "")
-            glue = {i: g for i, g in glue.items() if not _is_new(lines[i].text, lines[i + 1].text)}
-        elif len(at_words) >= 2:
-            glue = {i: "" if _cut_word(lines[i].text, i in full) else " " for i in at_words}
+    glue = joints(list(map(Row, (line.text for line in lines), lengths, opens)))
     start, parts = 0, []
     for i, line in enumerate(lines):
         parts.append(line.text.rstrip() + " " if glue.get(i) else line.text)
         if i not in glue or len(parts) > 200:
             yield lines[start]._replace(text="".join(parts))
             start, parts = i + 1, []
-
-
-def _breaks_at_word(line: str, after: str, room: int) -> bool:
-    finished = re.search(r"(?:\d\)|[.:]\]|[。！？])\s*$", line)
-    fits = len(after.split()[0]) < room
-    return not (fits or finished or after[0] == " " or _is_new(line, after))
-
-
-def _is_new(line: str, after: str) -> bool:
-    """Whether `after` is plainly a line of its own: it opens as one does, or as `line` did."""
-    return bool(_OWN_LINE.match(after)) or re.sub(r"\d", "", line[:12]) == re.sub(r"\d", "", after[:12])
-
-
-def _cut_word(line: str, full: bool) -> bool:
-    """Word wrappers also break after a hyphen, and inside a word that is longer than a line."""
-    return bool(re.search(r"\w-$", line)) or (full and " " not in line[-30:])
 
 
 def _unflattened(line: Line) -> Iterator[Line]:

@@ -10,7 +10,8 @@ DIGITS = b"0123456789"
 # What Markdown eats and what wrapping inserts. Paddle's own messages also lose spaces between releases.
 _IGNORED = b" \t\r\n`'\"*_\\"
 _LOWER = bytes(range(256)).lower()
-_NOT_LITERAL = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}")
+_LETTERS = bytes(byte if chr(byte).isalpha() or byte > 127 else 32 for byte in _LOWER)
+_NOT_LITERAL = re.compile(r"\\(?:[xuU][0-9a-fA-F]+|N\{[^}]*\}|\d+|.)|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\d*,?\d*\}")
 _GROUP = re.compile(r"\([^()]*\)")
 
 
@@ -18,6 +19,11 @@ def squash(text: str | bytes) -> bytes:
     """Text as phrases see it: lower case, with no spaces, quotes or emphasis marks."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
     return data.translate(_LOWER, _IGNORED)
+
+
+def words(data: bytes) -> list[bytes]:
+    """The runs of letters, in lower case."""
+    return data.translate(_LETTERS).split()
 
 
 @dataclass(frozen=True)
@@ -42,8 +48,17 @@ class Pattern:
     @cached_property
     def anchor(self) -> bytes:
         """Squashed text, less its digits, that every match contains. It may be empty."""
-        parts = [squash(word) for word in self._literals()] if self.is_regex else self._parts
+        parts = self._parts
+        if self.is_regex:
+            first, *others = self._literals()
+            parts = [] if others else list(map(squash, first))
         return max((part.translate(None, DIGITS) for part in parts), key=len, default=b"")
+
+    @cached_property
+    def keywords(self) -> list[list[bytes]]:
+        """Every match has all the words of one of these lists, unless it was wrapped in mid-word."""
+        texts = map(" ".join, self._literals()) if self.is_regex else [self.source]
+        return [sorted(words(text.encode()), key=len, reverse=True)[:4] for text in texts]
 
     @cached_property
     def has_digits(self) -> bool:
@@ -59,11 +74,14 @@ class Pattern:
         first, *rest = map(re.escape, self._parts)
         return re.compile(first + b"".join(b"(?>.{0,%d}?%s)" % (GAP, part) for part in rest))
 
-    def _literals(self) -> list[str]:
-        """The expression's runs of plain letters outside every group and repeat."""
+    def _literals(self) -> list[list[str]]:
+        """For each alternative of the expression, its plain words outside every group and repeat."""
+        if "(?x" in self.source:
+            return [[]]
         outer = _NOT_LITERAL.sub(lambda m: "?" if m[0][0] == "{" else ".", self.source.removeprefix("re:"))
         while (peeled := _GROUP.sub(".", outer)) != outer:
             outer = peeled
-        if "|" in outer or "(?x" in self.source:
-            return []
-        return re.findall(r"[A-Za-z :]+", re.sub(r".[?*]|\+", ".", outer))
+        return [
+            re.findall(r"[A-Za-z :\u4e00-\u9fff]+", re.sub(r".[?*]|\+", ".", branch))
+            for branch in outer.split("|")
+        ]

@@ -16,7 +16,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|[()][0-B])")
-_CONTROL_BYTES = bytes([*range(9), 11, 12, *range(14, 27), *range(28, 32), 127])
+_CONTROL_BYTES = bytes([*range(7), 8, 11, 12, *range(14, 27), *range(28, 32), 127])
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 
 
@@ -77,7 +77,7 @@ def _lines(data: bytes) -> list[str]:
         text = "\n".join(map(_decode, rows))
     if "\x1b" in text:
         text = _ESCAPE.sub("", text).replace("\x1b", "")
-    return text.replace("\ufeff", "").split("\n")
+    return text.replace("\ufeff", "").replace("\a", "").split("\n")
 
 
 def _pieces(row: bytes) -> list[bytes]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.diagnosis import facts
-from harness.diagnosis.causes import Causes
+from harness.diagnosis.causes import UNKNOWN, Causes
 from harness.diagnosis.evidence import Finding, Weight, findings
 from harness.diagnosis.layout import Line, tidy
 from harness.diagnosis.patterns import squash
@@ -76,13 +76,13 @@ def examine(raw: Iterable[str], causes: Causes) -> Examined:
 def _root(found: Sequence[Finding]) -> Finding:
     """The earliest of the weightiest. A report's title often repeats it: the traceback says more."""
     weight = max(finding.weight for finding in found)
-    if weight in (Weight.CONSEQUENCE, Weight.ECHO) and (left := [f for f in found if f.weight == weight]):
-        return next((finding for finding in left if finding.raised and finding.message[-1:] != ":"), left[0])
     best = [finding for finding in found if finding.weight == weight]
+    if weight in (Weight.CONSEQUENCE, Weight.ECHO):
+        return next((finding for finding in best if finding.raised and finding.message[-1:] != ":"), best[0])
     if weight == Weight.SURVIVED:
-        best.sort(key=lambda finding: finding.cause == "unknown")
+        best.sort(key=lambda finding: finding.cause == UNKNOWN)
     same = [finding for finding in best if finding.cause == best[0].cause]
-    if best[0].cause == "unknown":
+    if best[0].cause == UNKNOWN:
         return best[0]
     return max(same, key=lambda finding: (finding.stack is not None, finding.raised))
 

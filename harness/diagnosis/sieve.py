@@ -4,12 +4,13 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
-from harness.diagnosis.patterns import DIGITS, Pattern, squash
+from harness.diagnosis.patterns import DIGITS, Pattern, squash, words
 from harness.diagnosis.reading import MAX_LINE
 
 CHUNK = 1 << 16
 CONTEXT = 1 << 14
-WHOLE = 8  # a log of up to this many chunks is kept whole
+LINE_COST = 20  # so that a chunk of very short lines does not hold very many
+WHOLE = 4  # a log of up to this many chunks is kept whole
 
 # Errors that no cause names, and lines that give the rank or the version.
 _ALWAYS = tuple(
@@ -36,7 +37,7 @@ def excerpt(lines: Iterable[str], patterns: Sequence[Pattern]) -> list[str]:
 
     Each pattern has its own allowance, so a flood of one message cannot crowd out another.
     """
-    watched = [(pattern.anchor, pattern) for pattern in (*_ALWAYS, *patterns)]
+    watched = (*_ALWAYS, *patterns)
     start: list[_Chunk] = []
     end: deque[_Chunk] = deque(maxlen=2)
     first: dict[Pattern, _Chunk] = {}
@@ -75,7 +76,7 @@ def _chunks(lines: Iterable[str]) -> Iterator[str]:
     size = 0
     for line in lines:
         batch.append(line)
-        size += len(line) + 1
+        size += len(line) + LINE_COST
         if size >= CHUNK:
             yield from _joined(batch)
             batch, size = [], 0
@@ -95,13 +96,16 @@ def _joined(batch: list[str]) -> Iterator[str]:
         yield piece[0].removesuffix("\n") + "\n"
 
 
-def _found(data: bytes, watched: Sequence[tuple[bytes, Pattern]]) -> Iterator[Pattern]:
-    """Most lines of a long log differ only in their numbers, so one of each shape is searched."""
+def _found(data: bytes, watched: Sequence[Pattern]) -> Iterator[Pattern]:
+    """Most lines of a long log differ only in their numbers, so one of each shape is searched.
+
+    Their few distinct words then rule out most patterns.
+    """
     shapes = dict(zip(data.translate(None, DIGITS).split(b"\n"), data.split(b"\n"), strict=True))
-    words = squash(b"".join(shapes))
-    candidates = [pattern for anchor, pattern in watched if anchor in words]
-    for exact in (False, True):
+    distinct = b"\n".join(shapes.values())
+    present = b" ".join(set(words(distinct))).__contains__
+    candidates = [p for p in watched if any(all(map(present, needed)) for needed in p.keywords)]
+    for exact, sample in ((False, distinct), (True, data)):
         if chosen := [pattern for pattern in candidates if pattern.has_digits == exact]:
-            sample = data if exact else b"\n".join(shapes.values())
             text, squashed = sample.decode(), squash(sample)
             yield from (pattern for pattern in chosen if pattern.found(text, squashed))

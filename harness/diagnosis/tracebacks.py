@@ -8,8 +8,13 @@ from harness.diagnosis.layout import ERROR_NAME, FRAME, Line
 
 BODY_LINES = 30
 
-WARNING = re.compile(r"^\s*W\d{4} |\bWARN(?:ING)?\b|\b\w*Warning\b ?[:\]]|^\s*warning:|warnings\.warn|警告")
-_ERROR = re.compile(rf"(?<![\w.'\"(])(?:{ERROR_NAME}) ?(?::(?:\s|$|(?=\())|：)|what\(\):")
+WARNING = re.compile(
+    r"^\s*W\d{4} |\bWARN(?:ING)?\b|\b\w*Warning\b ?[:\]]|^\s*warning:|warnings\.warn|警告"
+    r"|NCCL INFO|: [WI] tensorflow/"
+)
+_ERROR = re.compile(
+    rf"(?:(?<![A-Za-z0-9_.'\"(])|(?<='''))(?:{ERROR_NAME}) ?(?::(?:\s|$|(?=\())|：)|what\(\):"
+)
 _NATIVE = re.compile(r"\s*(?:F\d{4} [\d:. ]+\S+\] |(?=Fatal Python error: )|(?=\S+\.py: error: ))")
 # Only under a frame is any dotted name, with or without a message, taken for an exception.
 _ANY_NAME = re.compile(
@@ -29,12 +34,14 @@ _LIBRARY = re.compile(
     re.IGNORECASE,
 )
 _SECTION = re.compile(
-    r"Process (\d{1,5}) terminated with|^(?:==> |[#$] ?(?:cat |tail )?|\W*)\S*workerlog\.(\d{1,5})\b.{0,12}$"
+    r"Process (\d{1,5}) terminated with|^(?:==> |[#$] ?(?:cat |tail )?|\W{0,20}+)\S{0,200}workerlog\.(\d{1,5})\b.{0,12}$"
 )
-_CAUGHT = re.compile(r"Exception ignored|Error in atexit|--- Logging error|(?i:\b(?:retrying|skipping)\b)")
+_IGNORED = re.compile(r"Exception ignored|Error in atexit|--- Logging error")
+_LOGGED = re.compile(r"\b(?:WARN(?:ING)?|ERROR)\b|(?i:\b(?:retry|skip|ignor|caught|fall(?:ing)? back))")
 _BODY_ENDS = re.compile(
     r"\s*(?:Traceback \(|File \"|During handling|The above exception|[IWEF]\d{4} |LAUNCH |C\+\+ Traceback"
-    r"|(?:INFO|WARNING|ERROR)\b|Process \d+ terminated|terminate called|\S+\.py:\d+: \w+Warning)"
+    r"|(?:INFO|WARNING|ERROR)\b|Process \d+ terminated|terminate called|\S+\.py:\d+: \w+Warning"
+    r"|Segmentation fault|Aborted|Killed|Container rank|Exception in thread)"
 )
 
 
@@ -44,8 +51,9 @@ class Stack:
 
     at: int
     rank: int | None
-    caught: bool = False  # the program printed it and went on
+    caught: bool = False  # Python printed it and went on
     chained: bool = False  # raised while the error before it was being handled
+    logged: bool = False  # it follows a line that may mean the program caught it
     frame: str | None = None  # the user's innermost frame
     path: str = ""  # the innermost frame of all, and its source
     source: str = ""
@@ -81,14 +89,14 @@ def parse(lines: Sequence[Line]) -> Parsed:
         if heading := _SECTION.search(text):
             section = int(heading[1] or heading[2])
         rank = section if line.rank is None else line.rank
-        if stack and at - stack.last > 40:
+        if stack and (at - stack.last > 40 or stack.rank != rank):
             stack = None
         if text.lstrip().startswith(("During handling of", "The above exception was")):
             chained = True
         elif (opens := text.startswith("Traceback (")) or _FRAME.match(text) or _NOTEBOOK_FRAME.match(text):
             if stack is None or (opens and stack.path):
-                caught = found.stacks[-1].caught if chained and found.stacks else _announced(lines, at)
-                found.stacks.append(stack := Stack(at, rank, caught, chained))
+                stack = _opened(lines, at, rank, found.stacks[-1] if chained and found.stacks else None)
+                found.stacks.append(stack)
                 chained = False
             stack.last = at
             _add_frame(stack, lines, at)
@@ -103,11 +111,12 @@ def parse(lines: Sequence[Line]) -> Parsed:
     return found
 
 
-def _announced(lines: Sequence[Line], at: int) -> bool:
-    """Whether the line before a traceback says that it was caught."""
-    before = lines[at - 1].text if at else ""
-    logged = re.search(r"\bWARN(?:ING)?\b", before) and re.search(r"(?i)error|exception|fail", before)
-    return bool(_CAUGHT.search(before) or (logged and re.search(r"(?:stack|msg|traceback):\s*$", before)))
+def _opened(lines: Sequence[Line], at: int, rank: int | None, handling: Stack | None) -> Stack:
+    if handling:
+        return Stack(at, rank, handling.caught, chained=True, logged=handling.logged)
+    before = " ".join(line.text for line in lines[max(0, at - 2) : at])
+    ignored = at and _IGNORED.search(lines[at - 1].text)
+    return Stack(at, rank, bool(ignored), logged=bool(_LOGGED.search(before)))
 
 
 def _add_frame(stack: Stack, lines: Sequence[Line], at: int) -> None:
@@ -156,16 +165,20 @@ def _head(text: str, under_frame: bool) -> str | None:
     return text.strip() if under_frame and _ANY_NAME.match(text) else None
 
 
+def runs_on(head: str) -> bool:
+    """Whether the lines under this one surely belong to its message."""
+    return not head or head.endswith(":") or bool(re.match(r"(?:\S+ )?\([A-Z]\w+\)", head))
+
+
 def _body(lines: Sequence[Line], at: int, head: str) -> Iterator[str]:
     """The rest of a message. Paddle's have blank lines in them, and end with the C++ source line."""
-    loose = not head or head.endswith(":") or bool(re.match(r"\S+ \([A-Z]\w+\)|\S+ In user code", head))
-    loose &= "(at " not in head
+    loose, ended = runs_on(head), "(at " in head
     for line in lines[at + 1 : at + 1 + BODY_LINES]:
         text = line.text.strip()
-        if line.starts or _BODY_ENDS.match(text) or not (text or loose):
+        if line.starts or _BODY_ENDS.match(text) or not (text or loose) or (ended and text[:1] != "["):
             return
         if _ERROR.match(text) and not re.match(r"Error(?: Message Summary)?:", text):
             return
         if text.strip("-="):
             yield text
-            loose &= "(at " not in text
+            ended |= "(at " in text

@@ -77,7 +77,8 @@ _NAME = r"(?<![A-Za-z0-9_-])(?P<name>-{0,2}[A-Za-z_][A-Za-z0-9_-]{1,80}+)"
 _CANDIDATE = re.compile(r"secret|pass|cred|token|key|auth|cookie|webhook|dsn|jwt|pw|sig|_(?:pat|[as]k)\b")
 _SEPARATOR = re.compile(
     _NAME
-    + r"(?P<gap>(?:\\?[\"']|&quot;|&#39;|&#x27;)?(?:\]?[ \t]{0,40}[=:：][ \t]{0,40}|, (?=\\?['\"])|[ \t]{1,200}))"
+    + r"(?P<gap>(?:\\?[\"']|&quot;|&#39;|&#x27;)?"
+    + r"(?:\]?[ \t]{0,40}[=:：|][ \t]{0,40}|, (?=\\?['\"])|[ \t]{1,200}))"
 )
 _VALUE = re.compile(
     r"(?P<quote>\\?[\"']|&quot;|&#39;|&#x27;)(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n]))*+)"
@@ -237,7 +238,7 @@ def _is_secret(name: str, value: str) -> bool:
     if "pass" in name.lower() and value.isdigit() and len(value) > 1:
         return True
     # A bare lower-case "token" is as often a word of a text: "token: hello", "token=self.token".
-    if name in ("token", "auth") and re.fullmatch(r"[^\W\d]{1,7}|self\.\w+|[\[({].*", value):
+    if (name == "token" or name.endswith("auth")) and re.fullmatch(r"[^\W\d]{1,7}|self\.\w+|[\[({].*", value):
         return False
     return not _HARMLESS_VALUE.fullmatch(value)
 
