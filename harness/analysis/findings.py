@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from harness.model.base import Outcome
-from harness.model.result import CellResult, Run
+from harness.model.base import Device, Outcome
+from harness.model.result import CellResult, Run, VariantInfo
 
 REPORTED, SINGLE_CARD = "reported", "single_card"
 
@@ -51,6 +51,9 @@ class Grid:
     def cells(self) -> Iterator[CellResult]:
         return (cell for row in self.rows.values() for cell in row.values())
 
+    def variant(self, cell: CellResult) -> VariantInfo:
+        return self.cases[cell.case].variants[cell.variant]
+
     def single_card(self, row: Row) -> Row | None:
         """The same variant on one card, or else the case's `single_card`, which mirrors `reported`."""
         names = (row.variant, SINGLE_CARD) if row.variant == REPORTED else (row.variant,)
@@ -87,6 +90,7 @@ class Finding:
     cells: tuple[CellResult, ...]  # those that fail in this way, oldest release first
     unbroken: bool  # every release of the run from the first of these to the last is among them
     passed: tuple[str, ...]  # the releases on which the row passes
+    bug_needs: Device | None
     single_card: Control | None
     remedies: tuple[Control, ...]
 
@@ -164,6 +168,7 @@ def _findings_of(grid: Grid, row: Row) -> Iterator[Finding]:
             cells=tuple(cells),
             unbroken=columns.index(releases[-1]) - columns.index(releases[0]) + 1 == len(releases),
             passed=passed,
+            bug_needs=grid.variant(cells[0]).bug_needs,
             single_card=_control(grid, single, releases) if single else None,
             remedies=tuple(_control(grid, remedy, releases) for remedy in grid.remedies(row)),
         )

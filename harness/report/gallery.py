@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from harness.analysis.findings import Grid
 from harness.model.history import Trend
 from harness.model.result import Throughput
+from harness.model.versions import order
 from harness.report import wording
 from harness.report.text import figure
 from harness.report.words import Words
@@ -81,7 +82,6 @@ def trend_gallery(trends: Sequence[Trend], w: Words) -> Gallery:
     wanted = [trend for trend in trends if sum(point.median is not None for point in trend.points) > 1]
     if not wanted:
         return Gallery()
-    from harness.model.versions import order
     from harness.report import plots
 
     wanted.sort(key=lambda trend: (bool(trend.steps), order(trend.points[-1].release)), reverse=True)

@@ -67,8 +67,8 @@ def _description(grid: Grid, cell: CellResult, w: Words) -> list[str]:
     name, cards = f"{cell.case}/{cell.variant}", wording.cards(cell, w)
     lines = [
         w("issue.opening", release=cell.release, cards=cards, name=name, result=wording.result(cell, w)),
-        w("issue.variant", about=about) if (about := case.variants[cell.variant].about) else "",
-        "" if cell.exercised else w("cell.not_exercised"),
+        w("issue.variant", about=about) if (about := grid.variant(cell).about) else "",
+        wording.not_exercised(grid, cell, w),
         *(w("issue.note", note=note) for note in cell.notes),
     ]
     link = [w("issue.upstream", url=quote(case.upstream, safe=":/?#=&%+~"))] if case.upstream else []

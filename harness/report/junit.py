@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from harness.analysis.findings import Grid
 from harness.model.result import Attempt, CellResult, Run
 from harness.report import wording
 from harness.report.logs import LogReader
@@ -15,13 +16,13 @@ COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def junit_xml(run: Run, folder: Path) -> bytes:
-    w, reader = Words(), LogReader(folder, LOG_BUDGET)
+    w, grid, reader = Words(), Grid(run), LogReader(folder, LOG_BUDGET)
     root = Element("testsuites", name="paddle-matrix")
     suites: dict[str, Element] = {}
     for cell in run.cells:
         if cell.case not in suites:
             suites[cell.case] = _add(root, "testsuite", name=cell.case, timestamp=run.started[:19])
-        _testcase(suites[cell.case], cell, reader, w)
+        _testcase(suites[cell.case], grid, cell, reader, w)
     problems = list(run.faults)
     if run.finished is None or run.planned > len(run.cells):
         problems.append(w("run.unfinished", done=len(run.cells), planned=max(run.planned, len(run.cells))))
@@ -37,10 +38,10 @@ def junit_xml(run: Run, folder: Path) -> bytes:
     return document
 
 
-def _testcase(suite: Element, cell: CellResult, reader: LogReader, w: Words) -> None:
+def _testcase(suite: Element, grid: Grid, cell: CellResult, reader: LogReader, w: Words) -> None:
     name = f"{cell.variant}/{cell.release}/{cell.shape}"
     test = _add(suite, "testcase", classname=cell.case, name=name, time=f"{cell.seconds:.3f}")
-    account = _account(cell, w)
+    account = _account(grid, cell, w)
     if cell.outcome == "skipped":
         _add(test, "skipped", message=one_line(cell.message, 1000))
         return
@@ -59,7 +60,7 @@ def _testcase(suite: Element, cell: CellResult, reader: LogReader, w: Words) -> 
     _add(test, "system-out", "\n\n".join(logs))
 
 
-def _account(cell: CellResult, w: Words) -> str:
+def _account(grid: Grid, cell: CellResult, w: Words) -> str:
     rule = cell.expected
     expected = (
         f"{rule.outcome} {rule.cause or ''}".strip() + f" ({rule.basis}): {rule.reason}" if rule else "pass"
@@ -68,7 +69,7 @@ def _account(cell: CellResult, w: Words) -> str:
         f"Outcome: {wording.result(cell, w)}, with {wording.cards(cell, w)}",
         f"Expected: {expected}",
         shorten(cell.message or "", 4000),
-        "" if cell.exercised else w("cell.not_exercised"),
+        wording.not_exercised(grid, cell, w),
         *cell.notes,
         f"Reproduce: {cell.reproduce}" if cell.reproduce else "",
     ]

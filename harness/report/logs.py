@@ -61,7 +61,7 @@ class LogReader:
             return Excerpt(path, rank, "missing")
         data, partial = read
         self.scan_budget -= len(data)
-        at = _find_error(data, attempt.message) if search else None
+        at = _find_error(data, attempt) if search else None
         before, error, after, cut = _cut(data, at, BEFORE if search else TAIL)
         excerpt = Excerpt(path, rank, "shown", before, error, after, cut or partial)
         self.budget -= len(html.escape(excerpt.text).encode())
@@ -80,16 +80,16 @@ class LogReader:
             return None
 
 
-def _find_error(data: bytes, message: str | None) -> int | None:
+def _find_error(data: bytes, attempt: Attempt) -> int | None:
     """Where the judge's message stands, or else the first line that looks like an error."""
-    words = (message or "").strip().partition("\n")[0].encode(errors="replace")
+    words = (attempt.message or "").strip().partition("\n")[0].encode(errors="replace")
     for needle in (words[:120], words[:40]):
         if needle and (at := data.find(needle)) >= 0:
             return at
+    if attempt.outcome in ("wrong", "hang"):  # no error is their cause: the log's end says more
+        return None
     match = ERROR.search(data)
-    return (
-        data.rfind(b"\n", max(0, match.start() - 80), match.start()) + 1 or match.start() if match else None
-    )
+    return match.start() if match else None
 
 
 def _cut(data: bytes, at: int | None, lines: int) -> tuple[str, str, str, bool]:

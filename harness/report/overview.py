@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from harness.analysis.findings import Finding, Grid, Row, Turn, findings, turns
+from harness.model.base import Device
 from harness.model.result import CellResult
+from harness.report import wording
 from harness.report.tally import Tally, tally
 from harness.report.text import one_line
 from harness.report.words import Words
@@ -52,16 +54,16 @@ def overview(grid: Grid, w: Words) -> Overview:
 
 def _gaps(grid: Grid, cells: Cells, w: Words) -> list[Gap]:
     gaps, counts = [], tally(grid.run)
-    needs: dict[str, Cells] = {}
+    needs: dict[Device | None, Cells] = {}
     reasons: dict[tuple[str, str], Cells] = {}
     for cell in cells:
         if not cell.ran:
             reasons.setdefault((cell.outcome, one_line(cell.message)), []).append(cell)
         elif not cell.exercised:
-            needs.setdefault(grid.cases[cell.case].variants[cell.variant].bug_needs or "", []).append(cell)
+            needs.setdefault(grid.variant(cell).bug_needs, []).append(cell)
     for device, group in needs.items():
         cases = list(dict.fromkeys(cell.case for cell in group))
-        text = w("gaps.needs", cases=cases, device=device.upper() or w("gaps.another_device"))
+        text = w("gaps.needs", cases=cases, device=wording.device(device, w))
         gaps.append(Gap(w("gaps.not_exercised", n=len(group)), text))
     for (outcome, reason), group in sorted(reasons.items(), key=lambda item: -len(item[1])):
         releases = list(dict.fromkeys(cell.release for cell in group))

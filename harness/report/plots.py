@@ -21,7 +21,7 @@ from harness.report.text import day, figure, shorten
 VARIABLES = ("ink", "muted", "line", "card", "bar", "bad", "s1", "s2", "s3", "s4", "s5")
 INK, MUTED, LINE, CARD, BAR, BAD, *SERIES = COLOURS = [f"#0101{n:02x}" for n in range(len(VARIABLES))]
 MARKERS = "osD^v"
-WIDTH = 3.8  # inches
+WIDTH = 3.3  # inches
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "paddle-matrix",
@@ -62,7 +62,7 @@ def throughput(timed: Mapping[str, Throughput], baseline: str | None) -> str:
         axes.grid(axis="x")
 
     left = 0.12 + 0.068 * min(14, max(map(len, timed)))
-    return _svg(draw, 0.3 + 0.24 * len(timed), left=left, right=1.05, bottom=0.24, top=0.02)
+    return _svg(draw, 0.3 + 0.24 * len(timed), left=left, right=0.98, bottom=0.24, top=0.02)
 
 
 def scaling(curves: Mapping[str, Mapping[int, Throughput]], axis: str) -> str:
@@ -80,10 +80,12 @@ def scaling(curves: Mapping[str, Mapping[int, Throughput]], axis: str) -> str:
             if 1 in fair and len(fair) > 1:
                 axes.plot([1, max(fair)], [fair[1], fair[1] * max(fair)], color=colour, lw=0.8, ls=":")
         axes.set(xticks=sorted({cards for curve in curves.values() for cards in curve}), xlabel=axis)
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, handlelength=1.2, fontsize=8)
+        axes.legend(
+            loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, handlelength=1, borderpad=0, fontsize=8
+        )
         _speed_axis(axes)
 
-    return _svg(draw, 2.1, left=0.45, right=1.2, bottom=0.42, top=0.08)
+    return _svg(draw, 2.1, left=0.45, right=0.98, bottom=0.42, top=0.08)
 
 
 def trend(history: Trend) -> str:

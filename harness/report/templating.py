@@ -38,7 +38,7 @@ def anchor(name: str) -> str:
 
 def prose(sentence: str) -> Markup:
     """Text in which `this` is code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text.shorten(sentence, 4000))))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text.shorten(sentence, 4000)))))
 
 
 @cache

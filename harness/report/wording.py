@@ -1,6 +1,7 @@
 """Sentences about a run, as plain text in either language."""
 
-from harness.analysis.findings import Control, Finding, findings
+from harness.analysis.findings import Control, Finding, Grid, findings
+from harness.model.base import Device
 from harness.model.history import Change, PackageChange, Trend
 from harness.model.result import CellResult, Run
 from harness.report.tally import failed_attempts, tally
@@ -18,36 +19,55 @@ def finding_sentences(run: Run, lang: Lang = "en") -> list[str]:
 
 
 def describe(finding: Finding, w: Words) -> str:
-    """What follows the variant's name: "fails on 2.2.2 and 3.3.1 with 2 ranks; one rank passes"."""
+    """What follows the variant's name: "fails on 2.2.2 and 3.3.1 with 2 CPU ranks", and so on."""
     first, releases = finding.cells[0], finding.releases
     where = w.listed(releases)
     if finding.unbroken and len(releases) > 4:
         where = w("finding.span", n=len(releases), first=releases[0], last=releases[-1])
     verb = "flaky" if finding.flaky else finding.outcome
-    clauses = [w(f"finding.{verb}", where=where, cards=cards(first, w))]
+    text = w(f"finding.{verb}", where=where, cards=cards(first, w))
     if finding.flaky:
         failed = sum(map(failed_attempts, finding.cells))
-        clauses[0] += w("finding.attempts", k=failed, n=sum(len(cell.attempts) for cell in finding.cells))
+        text += w("finding.attempts", k=failed, n=sum(len(cell.attempts) for cell in finding.cells))
     if finding.passed:
-        clauses.append(w("finding.passes", releases=finding.passed))
+        text += w("finding.passes", releases=finding.passed)
+    unseen = "" if first.exercised else w("finding.not_exercised", device=device(finding.bug_needs, w))
+    return w.sentences(text + w("list.stop"), _controls(finding, w), unseen)
+
+
+def _controls(finding: Finding, w: Words) -> str:
+    """How one card and the remedies fared on the releases where the finding's row fails."""
+    first = finding.cells[0]
+    named: list[tuple[str, Control]] = []
     if single := finding.single_card:
         own = w("finding.one_rank" if first.device == "cpu" else "finding.one_card")
-        clauses.append(_control(single, own if single.variant == first.variant else single.variant, w))
+        named.append((own if single.variant == first.variant else single.variant, single))
     for remedy in finding.remedies:
         name = w("finding.remedy") if remedy.variant == "remedy" else w("finding.named", name=remedy.variant)
-        clauses.append(_control(remedy, name, w))
-    sentence = w("list.semicolon").join(clauses) + w("list.stop")
-    return w.sentences(sentence, "" if first.exercised else w("finding.not_exercised"))
+        named.append((name, remedy))
+    alike: dict[str, list[str]] = {}
+    mixed = []
+    for name, control in named:
+        states = {"passed": control.passed, "failed": control.failed}
+        states |= {"flaky": control.flaky, "not_run": control.not_run}
+        found = {state: releases for state, releases in states.items() if releases}
+        if len(found) == 1:
+            alike.setdefault(next(iter(found)), []).append(name)
+        else:
+            parts = [w(f"control.{state}", releases=releases) for state, releases in found.items()]
+            mixed.append(f"{name} {w('list.pause').join(parts)}")
+    clauses = [w(f"control.all_{state}", names=names, n=len(names)) for state, names in alike.items()]
+    return w("control.sentence", clauses=w("list.semicolon").join(clauses + mixed)) if named else ""
 
 
-def _control(control: Control, name: str, w: Words) -> str:
-    states = {"passed": control.passed, "failed": control.failed}
-    states |= {"flaky": control.flaky, "not_run": control.not_run}
-    found = {state: releases for state, releases in states.items() if releases}
-    if len(found) == 1:
-        return w(f"control.all_{next(iter(found))}", name=name)
-    parts = [w(f"control.{state}", releases=releases) for state, releases in found.items()]
-    return w("control.mixed", name=name, parts=w("list.pause").join(parts))
+def device(needed: Device | None, w: Words) -> str:
+    return w(f"device.{needed or 'other'}")
+
+
+def not_exercised(grid: Grid, cell: CellResult, w: Words) -> str:
+    if cell.exercised or not cell.ran:
+        return ""
+    return w("cell.not_exercised", device=device(grid.variant(cell).bug_needs, w))
 
 
 def cards(cell: CellResult, w: Words) -> str:

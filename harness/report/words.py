@@ -1,5 +1,6 @@
 """The report's two languages. The phrases are data, in words.toml."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from functools import cache
@@ -9,6 +10,8 @@ from typing import Literal
 
 Lang = Literal["en", "zh"]
 LONGEST_LIST = 8
+# Chinese phrases leave a space beside a placeholder, which only a Latin word or a number needs.
+BETWEEN_HANZI = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
 
 
 @cache
@@ -26,7 +29,10 @@ class Words(Formatter):
 
     def __call__(self, key: str, /, **values: object) -> str:
         phrase = phrases()[key][self.lang == "zh"]
-        return self.format(phrase, **values) if values else phrase
+        if not values:
+            return phrase
+        text = self.format(phrase, **values)
+        return BETWEEN_HANZI.sub("", text) if self.lang == "zh" else text
 
     def format_field(self, value: object, format_spec: str) -> str:
         if "|" in format_spec:

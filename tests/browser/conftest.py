@@ -1,0 +1,72 @@
+"""One small report, opened in real Chromium: the one on PATH, or else Playwright's own."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from harness.diagnosis import load_causes
+from harness.model.kernels import Registries, Registry
+from harness.report import write_reports
+from tests.builders import make_cell, make_run, make_throughput, with_logs
+
+MARKUP = "</pre><script>document.title = 'ran'</script><img src=picture.png>"
+
+
+def sample_run(folder):
+    error = "RuntimeError: Operator sync_batch_norm does not have kernel"
+    log = "step\n" * 500 + f"{MARKUP}\n{error}\n" + "after\n" * 500
+    cells = [make_cell("yolo/reported/2.1.2/N1C2", "skipped", message="No CPU collectives.")]
+    for release in ("2.2.2", "3.3.1"):
+        fields = {"cause": "kernel-not-registered", "op": "sync_batch_norm", "message": error}
+        cell = make_cell(
+            f"yolo/reported/{release}/N1C2", "fail", reproduce="paddle-matrix run yolo", **fields
+        )
+        cells.append(with_logs(cell, folder, log, "FatalError: Termination signal"))
+    for release in ("2.1.2", "2.2.2", "3.3.1"):
+        cells.append(make_cell(f"yolo/single_card/{release}/N1C1", throughput=make_throughput()))
+    cells.append(make_cell("我的 bug#1/main/2.2.2/N1C1"))
+    cells.append(
+        make_cell("我的 bug#1/main/3.3.1/N1C1", "wrong", cause="wrong-gradient", verdict="new-failure")
+    )
+    return make_run(*cells)
+
+
+@pytest.fixture(scope="session")
+def reports(tmp_path_factory):
+    ops = {f"op_{n}": {"cpu": ("float32",)} for n in range(300)} | {"sync_batch_norm": {"gpu": ("float32",)}}
+    old, new = (
+        Registry(devices=("cpu", "gpu"), ops=ops),
+        Registry(devices=("cpu",), ops=ops | {"new": {"cpu": ()}}),
+    )
+    options = {"causes": load_causes(), "registries": Registries(releases={"2.2.2": old, "3.3.1": new})}
+    folders = {lang: tmp_path_factory.mktemp(lang) for lang in ("en", "zh")}
+    return {
+        lang: write_reports(sample_run(path), path, lang=lang, **options) for lang, path in folders.items()
+    }
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def visit(browser, reports):
+    """Opens the report. Any error in the page, or request for another file, fails the test."""
+    contexts, complaints = [], []
+
+    def open_report(fragment="", lang="en", **options):
+        contexts.append(browser.new_context(**{"viewport": {"width": 1280, "height": 720}} | options))
+        page, address = contexts[-1].new_page(), reports[lang].as_uri()
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("request", lambda request: request.url.startswith(address) or complaints.append(request.url))
+        page.goto(address + fragment)
+        return page
+
+    yield open_report
+    for context in contexts:
+        context.close()
+    assert complaints == []

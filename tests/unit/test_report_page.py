@@ -1,0 +1,176 @@
+"""The page's and the site's content. tests/browser has how they behave."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+from html.parser import HTMLParser
+from urllib.parse import quote
+
+import pytest
+
+from harness.diagnosis import load_causes
+from harness.model.history import Change, Comparison, Point, Step, Trend
+from harness.model.kernels import Registries, Registry
+from harness.model.result import RankState
+from harness.report import details, gallery, write_reports
+from harness.report.site import write_site
+from tests.builders import (
+    STARTED,
+    make_case,
+    make_cell,
+    make_expectation,
+    make_release,
+    make_run,
+    make_throughput,
+    with_logs,
+)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.source = path.read_text()
+        self.tags, self.ids, self.links, self.pieces = Counter(), [], [], []
+        self.feed(self.source)
+        self.text = " ".join("".join(self.pieces).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags[tag] += 1
+        self.ids += [value for name, value in attributes if name == "id"]
+        self.links += [value for name, value in attributes if name == "href"]
+
+    def handle_data(self, data):
+        if self.lasttag not in ("style", "script"):
+            self.pieces.append(data)
+
+
+@pytest.fixture
+def render(tmp_path):
+    return lambda run, **options: Page(write_reports(run, tmp_path, causes=load_causes(), **options))
+
+
+def point(run, outcome="pass", median=None):
+    return Point(run=run, started=STARTED, release="2.2.2", outcome=outcome, median=median)
+
+
+def test_importing_the_package_is_cheap():
+    code = "import sys, harness.report; print({'pandas', 'jinja2', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_empty_interrupted_run_has_all_three_files(render, tmp_path):
+    releases = (make_release(facts=None, error="No wheel."),)
+    page = render(make_run(planned=4, finished=None, releases=releases, faults=("Slurm is down.",)))
+    for sentence in (
+        "No cell ran",
+        "0 of 4 planned cells",
+        "2.2.2 could not be built: No wheel.",
+        "Slurm is",
+    ):
+        assert sentence in page.text
+    assert "Ran on" not in page.text
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["index.html", "junit.xml", "results.csv"]
+
+
+def test_the_top_says_what_ran_where_and_what_did_not(render):
+    run = make_run(
+        make_cell("a/v/2.1.2/N1C2", "skipped", message="No collectives.", exercised=False),
+        make_cell("a/v/2.2.2/N1C2", "fail", cause="segfault", exercised=False, hardware="node 7"),
+        make_cell("a/v/3.3.1/N1C2", drift=0.25, drift_from="2.2.2", reused="run-0", hardware="node 7"),
+    )
+    top = render(run).text.partition("Findings, by cause")[0]
+    assert "Ran on CPU: node 7." in top
+    assert "fixed 2.2.2 → 3.3.1 a / v N1C2 Segmentation fault" in top
+    assert "1 skipped on 2.1.2. No collectives." in top
+    assert "1 cell did not exercise the reported bug." in top
+    assert "differ from those on 2.2.2 by 0.25" in top and "1 result was reused" in top
+
+
+def test_a_missing_api_is_not_called_a_fixed_bug(render):
+    page = render(
+        make_run(make_cell("a/v/2.1.2/N1C1", "fail", cause="missing-api"), make_cell("a/v/2.2.2/N1C1"))
+    )
+    assert "API added 2.1.2 → 2.2.2" in page.text
+
+
+def test_a_cell_shows_its_expectation_stacks_and_pruned_logs(render):
+    ranks = (RankState(rank=0, state="hung", stack="in all_reduce", log="cells/gone.log"),)
+    rule = make_expectation("fail", "wrong-place", reason="Read in the fix.", basis="inferred")
+    page = render(make_run(make_cell(outcome="hang", verdict="changed", expected=rule, ranks=ranks)))
+    assert "fail wrong-place inferred, not measured Read in the fix." in page.text
+    assert "in all_reduce" in page.text and "no longer in the run folder" in page.text
+
+
+def test_every_link_lands_and_a_missing_kernel_has_a_row(render):
+    registry = Registry(devices=("cpu",), ops={"add": {"cpu": ("float32", "int64")}})
+    cell = make_cell("案 例#%/v/2.2.2/N1C1", "fail", cause="kernel-not-registered", op="my op", device="npu")
+    changes = (Change(id=cell.id, kind="new-failure"), Change(id="gone/v/2.2.2/N1C1", kind="fixed"))
+    page = render(
+        make_run(cell, device="npu"),
+        registries=Registries(releases={"2.2.2": registry}),
+        comparison=Comparison(before="run-0", after="run-1", changes=changes),
+    )
+    assert "#op:my%20op" in page.links and len(set(page.ids)) == len(page.ids)
+    assert {link[1:] for link in page.links if link.startswith("#")} <= set(page.ids)
+    assert "addf32 i64not in this build my opnonenot in this build" in page.text
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_users_text_adds_no_element(render, tmp_path, lang):
+    def page(text):
+        speed = make_throughput(unit=text, comparable=False, note=text)
+        fields = {"message": text, "frame": text, "remedy": text, "notes": (text,), "reproduce": text}
+        failed = with_logs(
+            make_cell(f"{text}/{text}/2.2.2/N1C1", "fail", cause=text, **fields), tmp_path, text
+        )
+        case = make_case(text, [text], title=text, summary=text, upstream=f"javascript:{text}")
+        timed = make_cell(f"{text}/{text}/3.3.1/N1C1", throughput=speed, hardware=text)
+        return render(make_run(failed, timed, cases=(case,), notes=(text,), faults=(text,)), lang=lang)
+
+    odd = "\"'><script>$\\x{$ {{ 7 }} &amp;"
+    found = page(odd)
+    assert found.tags == page("plain").tags and odd in found.text
+    assert not [link for link in found.links if link.startswith("javascript")]
+
+
+def test_figures_that_are_not_comparable_get_no_ratio(render):
+    fair = make_throughput(150, baseline_ratio=1.5)
+    loose = make_throughput(170, 2, baseline_ratio=1.77, scaling=0.57, comparable=False, note="Shared cores.")
+    cells = make_cell("a/v/3.3.1/N1C1", throughput=fair), make_cell("a/v/3.3.1/N1C2", throughput=loose)
+    page = render(make_run(*cells, baseline="2.2.2"))
+    assert "×1.50" in page.text and "170*" in page.text and "Shared cores." in page.text
+    assert "1.77" not in page.text and "57%" not in page.text
+    assert page.tags["svg"] == 3
+    assert not re.search(r"(fill|stroke): #", page.source)  # a fixed colour would vanish in one theme
+
+
+def test_a_large_run_keeps_every_cell_and_spends_its_room_on_surprises(render, tmp_path, monkeypatch):
+    monkeypatch.setattr(details, "FULL_CELLS", 2)
+    monkeypatch.setattr(gallery, "THROUGHPUT_PLOTS", 1)
+    cells = [make_cell(f"a/v{n}/2.2.2/N1C1", throughput=make_throughput()) for n in range(5)]
+    last = with_logs(make_cell("a/z/2.2.2/N1C1", "fail", verdict="new-failure"), tmp_path, "the last log")
+    page = render(make_run(*cells, last))
+    assert (page.tags["aside"], page.tags["svg"]) == (6, 1)
+    assert "the last log" in page.text and "4 more plots are left out" in page.text
+    assert page.text.count("too large to show every cell") == 4
+
+
+def test_flooded_logs_leave_the_page_small(render, tmp_path):
+    flood = ('"<&>' * 100 + "\n") * 200
+    logged = with_logs(make_cell(outcome="fail"), tmp_path, *[f"{flood}RuntimeError: boom\n{flood}"] * 2)
+    cells = [make_cell(f"a/v{n}/2.2.2/N1C2", "fail", ranks=logged.ranks) for n in range(112)]
+    page = render(make_run(*cells))
+    assert len(page.source.encode()) < 2_000_000 and "Left out to keep this file small" in page.text
+
+
+def test_the_site_lists_runs_newest_first_with_failures_and_steps(tmp_path):
+    runs = [(f"runs/夜 {n}/index.html", make_run(make_cell(), id=f"night-{n}")) for n in (1, 2)]
+    points = (point("night-0", median=100), point("night-1", median=80), point("night-2", "fail"))
+    step = Step(run="night-1", started=STARTED, ratio=0.8)
+    trend = Trend(id=make_cell().id, points=points, steps=(step,), failing_since=points[2])
+    page = Page(write_site(tmp_path, runs, [trend]))
+    assert page.text.index("night-2") < page.text.index("night-1")
+    assert f"{quote(runs[1][0])}#{trend.id}" in page.links
+    assert "Speed ×0.80 from 2026-01-05 on." in page.text and page.tags["svg"] == 1
+    assert "尚无运行记录" in Page(write_site(tmp_path, [], [], "zh")).text
