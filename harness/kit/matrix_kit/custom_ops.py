@@ -33,7 +33,7 @@ def load_op(name: str, sources: Sequence[str | Path]) -> ModuleType:
     """Return a module with the ops that ``sources`` define.
 
     List the headers too, so that a change to one rebuilds. Files that end in ``.cu`` are compiled
-    only on a GPU, and ``PADDLE_WITH_CUDA`` is then defined.
+    only on a GPU; from 2.2, Paddle then defines ``PADDLE_WITH_CUDA`` for the other files.
     """
     from paddle.utils.cpp_extension import extension_utils
 
