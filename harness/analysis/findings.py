@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from harness.model.base import Device, Outcome
 from harness.model.result import CellResult, Run, VariantInfo
 
-REPORTED, SINGLE_CARD = "reported", "single_card"
+REPORTED, REMEDY, SINGLE_CARD = "reported", "remedy", "single_card"
 
 
 class Row(NamedTuple):
@@ -60,11 +60,15 @@ class Grid:
         return next((single for name in names if (single := Row(row.case, name, 1, 1)) in self.rows), None)
 
     def remedies(self, row: Row) -> list[Row]:
-        """The case's remedies on as many cards. For `reported`, even those that were not planned."""
+        """The case's remedies on as many cards. For `reported`, even those that were not planned.
+
+        Other one-card variants are checks of their own, about which a remedy says nothing.
+        """
         variants = self.cases[row.case].variants
-        if variants[row.variant].remedy:
+        names = [name for name, info in variants.items() if info.remedy or name == REMEDY]
+        if row.variant in names or (row.cards == 1 and row.variant not in (REPORTED, SINGLE_CARD)):
             return []
-        others = [row._replace(variant=name) for name, info in variants.items() if info.remedy]
+        others = [row._replace(variant=name) for name in names]
         return [other for other in others if other in self.rows or row.variant == REPORTED]
 
 
@@ -73,6 +77,7 @@ class Control:
     """How another row fared on the releases where a finding's row failed."""
 
     variant: str
+    about: str
     passed: tuple[str, ...]
     failed: tuple[str, ...]
     flaky: tuple[str, ...]
@@ -184,4 +189,5 @@ def _control(grid: Grid, row: Row, releases: Sequence[str]) -> Control:
             flaky.append(release)
         else:
             (failed if cell.failed else passed).append(release)
-    return Control(row.variant, tuple(passed), tuple(failed), tuple(flaky), tuple(not_run))
+    about = grid.cases[row.case].variants[row.variant].about
+    return Control(row.variant, about, tuple(passed), tuple(failed), tuple(flaky), tuple(not_run))

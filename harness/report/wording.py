@@ -1,6 +1,6 @@
 """Sentences about a run, as plain text in either language."""
 
-from harness.analysis.findings import Control, Finding, Grid, findings
+from harness.analysis.findings import REMEDY, REPORTED, Control, Finding, Grid, findings
 from harness.model.base import Device
 from harness.model.history import Change, PackageChange, Trend
 from harness.model.result import CellResult, Run
@@ -43,7 +43,9 @@ def _controls(finding: Finding, w: Words) -> str:
         own = w("finding.one_rank" if first.device == "cpu" else "finding.one_card")
         named.append((own if single.variant == first.variant else single.variant, single))
     for remedy in finding.remedies:
-        name = w("finding.remedy") if remedy.variant == "remedy" else w("finding.named", name=remedy.variant)
+        name = w("finding.remedy") if remedy.variant == REMEDY else remedy.variant
+        if remedy.about and remedy is finding.remedies[0] and first.variant == REPORTED:
+            name = w("list.aside", text=name, aside=one_line(remedy.about, 80))
         named.append((name, remedy))
     alike: dict[str, list[str]] = {}
     mixed = []

@@ -11,7 +11,7 @@ from typing import Literal
 Lang = Literal["en", "zh"]
 LONGEST_LIST = 8
 # Chinese phrases leave a space beside a placeholder, which only a Latin word or a number needs.
-BETWEEN_HANZI = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
+BETWEEN_HANZI = re.compile(r"(?<=[\u4e00-\u9fff）]) (?=[\u4e00-\u9fff])")
 
 
 @cache

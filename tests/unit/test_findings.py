@@ -53,7 +53,7 @@ def test_a_remedy_counts_only_on_as_many_cards():
 
 
 def test_controls_that_fail_or_are_flaky_say_so():
-    one, two = finding_sentences(make_run(*row("f"), *row("w", cards=1), *row("?", "remedy")))[:2]
+    one, two = finding_sentences(make_run(*row("f"), *row("w", cards=1), *row("?", "remedy")))[1:]
     assert one.endswith("with 1 CPU rank. Where it fails, the remedy did not run.")
     assert two.endswith("one rank does not pass either; the remedy is flaky.")
 
@@ -61,6 +61,16 @@ def test_controls_that_fail_or_are_flaky_say_so():
 def test_single_card_speaks_for_reported_alone():
     found = findings(make_run(*row("f", "darknet"), *row("p", "single_card", 1)))
     assert [finding.single_card for finding in found] == [None]
+
+
+def test_a_remedy_is_described_and_says_nothing_about_a_check_of_its_own():
+    variants = {name: VariantInfo(script="a", about="no_sync") for name in ("reported", "remedy", "check")}
+    cells = *row("f", cards=1), *row("p", "remedy", 1), *row("w", "check", 1)
+    reported, check = finding_sentences(
+        make_run(*cells, cases=(make_case().model_copy(update={"variants": variants}),))
+    )
+    assert reported.endswith("Where it fails, the remedy (no_sync) passes.")
+    assert check.endswith("mlp/check gives a wrong result on 2.1.2 with 1 CPU rank.")
 
 
 def test_a_bug_that_needs_a_gpu_is_not_claimed():

@@ -21,13 +21,12 @@ function filterMatrix() {
   for (const group of all(".matrix tbody")) {
     const before = shown;
     for (const line of all(".line", group)) {
-      const names = `${group.rows[0].textContent} ${line.cells[0].textContent}`;
       const matches = (cell) => {
         if (outcome && !cell.classList.contains(outcome)) return false;
         if (!words.length) return true;
         const detail = detailOf(cell);
         const error = detail.querySelector(".message")?.textContent ?? "";
-        const text = `${names} ${detail.ariaLabel} ${cell.textContent} ${error}`.toLowerCase();
+        const text = `${line.cells[0].textContent} ${detail.ariaLabel} ${cell.textContent} ${error}`.toLowerCase();
         return words.every((word) => text.includes(word));
       };
       const hits = all(".cell", line).filter((cell) => !cell.classList.toggle("dim", !matches(cell)));
