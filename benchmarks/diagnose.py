@@ -19,8 +19,8 @@ ERROR = (
 
 def step_line(rng: random.Random) -> str:
     return (
-        f"[2024/03/08 10:{rng.randrange(60):02}:31] demo INFO: epoch: [14/200], step: {rng.randrange(10**6)}, "
-        f"loss: {rng.random():.6f}, reader_cost: {rng.random():.5f} s, ips: {rng.random() * 99:.1f} samples/s\n"
+        f"[2024/03/08 10:{rng.randrange(60):02}:31] INFO: epoch: [14/200], step: {rng.randrange(10**6)}, "
+        f"loss: {rng.random():.6f}, data_cost: {rng.random():.5f} s, ips: {rng.random() * 99:.1f} images/s\n"
     )
 
 

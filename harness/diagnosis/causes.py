@@ -18,6 +18,8 @@ UNKNOWN = "unknown"
 VARIABLE = "PADDLE_MATRIX_CAUSES"
 BUILT_IN = Path(__file__).with_name("causes.toml")
 
+_FENCE = re.compile(r"(?m)^```\w*$")  # left by copying from a web page, as no-break spaces are
+
 Patterns = tuple[Pattern, ...]
 
 
@@ -113,7 +115,7 @@ def _built_in() -> Mapping[str, Cause]:
 def _read(path: Path, known: Mapping[str, Cause]) -> dict[str, Cause]:
     try:
         with path.open("rb") as stream:
-            tables = tomllib.loads("\n".join(read_lines(stream)))
+            tables = tomllib.loads(_FENCE.sub("", "\n".join(read_lines(stream)).replace("\xa0", " ")))
     except OSError as error:
         remedy = f"Check --causes and ${VARIABLE}."
         raise InputError(f"Cannot read the causes file {path}: {error.strerror}", remedy) from None

@@ -118,7 +118,7 @@ def _from_errors(parsed: Parsed, rules: Sequence[Rule]) -> Iterator[Finding]:
             continue
         text = " ".join([error.head, *error.body])[: 4 * MAX_MESSAGE].strip()
         stack = error.stack
-        context = f"\nraised in {stack.path}: {stack.source[:300]}" if stack else ""
+        context = f"\nraised in {stack.path}: {stack.source[:300]} | {stack.call[:300]}" if stack else ""
         rule = _first(_own(strong, error), text, context) or _first(rules, error.head[:MAX_MESSAGE])
         if rule:
             cause, weight = rule[1], max(rule[2], Weight.SYMPTOM) if rule[2] == Weight.HINT else rule[2]

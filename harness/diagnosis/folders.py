@@ -38,9 +38,10 @@ def diagnose_path(path: Path, causes: Causes) -> Diagnosis:
     results = [_examine(log, causes) for log in logs]
     blamed = next((result.blamed for result in results if result.blamed is not None), None)
 
-    def precedence(result: Examined) -> tuple[int, bool, bool]:
+    def precedence(result: Examined) -> tuple[int, bool, bool, bool]:
         rank = result.diagnosis.rank
-        return result.weight, rank == blamed and rank is not None, rank is not None
+        own = result.diagnosis.cause != "nccl-error"  # NCCL also fails on the ranks that a peer left
+        return result.weight, own, rank == blamed and rank is not None, rank is not None
 
     best = max(results, key=precedence).diagnosis  # of equals, the first: the lowest rank
     versions = (result.diagnosis.paddle_version for result in results)

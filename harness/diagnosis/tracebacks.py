@@ -21,6 +21,7 @@ _ANY_NAME = re.compile(
     rf"(?:{ERROR_NAME}|KeyboardInterrupt|StopIteration|_?queue\.(?:Empty|Full))$"
     r"|(?:(?:\w+\.)+\w+|(?:[A-Z][a-z]+){2,}): \S"
 )
+_PLAIN_NAME = re.compile(r"(?:[\w<>]+\.)*[A-Z][a-z]\w*(?:: |$)")  # where indentation shows the frames' end
 _FRAME = re.compile(rf"\s*{FRAME}(?:(,)? in ?(<?[\w.]*>?))?(.*)")
 _NOTEBOOK_FRAME = re.compile(
     r"\s*(?:File (\S+\.py):(\d+), in ([\w.<>]+)|(?:Cell|Input) (In ?\[\d*\]),(?: line (\d+))?"
@@ -34,7 +35,8 @@ _LIBRARY = re.compile(
     re.IGNORECASE,
 )
 _SECTION = re.compile(
-    r"Process (\d{1,5}) terminated with|^(?:==> |[#$] ?(?:cat |tail )?|\W{0,20}+)\S{0,200}workerlog\.(\d{1,5})\b.{0,12}$"
+    r"Process (\d{1,5}) terminated with"
+    r"|^(?:==> |[#$] ?(?:cat |tail )?|\W{0,20}+)\S{0,200}workerlog\.(\d{1,5})\b.{0,12}$"
 )
 _IGNORED = re.compile(r"Exception ignored|Error in atexit|--- Logging error")
 _LOGGED = re.compile(r"\b(?:WARN(?:ING)?|ERROR)\b|(?i:\b(?:retry|skip|ignor|caught|fall(?:ing)? back))")
@@ -57,6 +59,7 @@ class Stack:
     frame: str | None = None  # the user's innermost frame
     path: str = ""  # the innermost frame of all, and its source
     source: str = ""
+    call: str = ""  # the source of the user's frame
     last: int = 0
 
 
@@ -102,7 +105,7 @@ def parse(lines: Sequence[Line]) -> Parsed:
             _add_frame(stack, lines, at)
         elif stack and _is_source(lines, at, stack):
             stack.last = at
-        elif (head := _head(text, under_frame=bool(stack and at - stack.last < 3))) is not None:
+        elif (head := _head(text, bool(stack and at - stack.last < 3), lines[at - 1].text)) is not None:
             caught = stack.caught if stack else bool(WARNING.search(text[: text.find(head[:20])]))
             found.errors.append(Error(at, head, list(_body(lines, at, head)), rank, stack, caught))
             stack = None
@@ -140,6 +143,7 @@ def _add_frame(stack: Stack, lines: Sequence[Line], at: int) -> None:
     stack.path, stack.source = path.replace("\\", "/") or "<string>", source.strip()
     if not _LIBRARY.search(stack.path) and not (innermost_first and stack.frame):
         place = stack.path.rpartition("/")[2] + (f":{number}" if number else "")
+        stack.call = stack.source
         stack.frame = f"{place} in {function}" if function else place
 
 
@@ -150,19 +154,23 @@ def _is_source(lines: Sequence[Line], at: int, stack: Stack) -> bool:
     return bool(re.match(r"\s{2,}|-*> *\d+ |\d+ |raise ", text))
 
 
-def _head(text: str, under_frame: bool) -> str | None:
+def _head(text: str, under_frame: bool, above: str) -> str | None:
     """The error that this line states, without what stands before it."""
     if native := _NATIVE.match(text):
         return text[native.end() :].strip()
     if error := _ERROR.search(text):
         before, head = text[: error.start()], text[error.start() :]
-        metric = re.match(r"\w*Error ?: *[-\d.]+(?:[,%\s]|$)", head) and not under_frame
+        metric = (
+            re.match(r"(?!Key|Index|Assert|Value|Runtime)\w*Error ?: *[-\d.]+(?:[,%\s]|$)", head)
+            and not under_frame
+        )
         in_prose = head.startswith(("Error", "Exception")) and re.search(r"[A-Za-z] $", before)
         if metric or in_prose or re.search(r"\b(?:except|class|raise)\b", before):
             return None
         head = head.removeprefix("what():").strip()
         return head.rstrip("`*") if before.strip() in ("`", "**") else head
-    return text.strip() if under_frame and _ANY_NAME.match(text) else None
+    named = _ANY_NAME.match(text) or (above.startswith("  ") and _PLAIN_NAME.match(text))
+    return text.strip() if under_frame and named else None
 
 
 def runs_on(head: str) -> bool:

@@ -45,6 +45,7 @@ missing-api | AttributeError: module 'paddle.nn.functional' has no attribute 'rm
 missing-api | ImportError: cannot import name 'einsum' from 'paddle' (/e/site-packages/paddle/__init__.py)
 missing-api | ModuleNotFoundError: No module named 'paddle.fluid'
 missing-api | AttributeError: 'Tensor' object has no attribute 'contiguous'
+missing-api | ValueError: (InvalidArgument) has too many arguments (at /paddle/op_function_common.cc:9)
 missing-module | ModuleNotFoundError: No module named 'paddlenlp'
 launcher-flag | launch.py: error: unrecognized arguments: --find_unused_parameters=True
 disk-full | OSError: [Errno 28] No space left on device
@@ -53,6 +54,7 @@ wrong-result | CHECK FAILED sum: got 1, want 2
 unknown | AttributeError: 'Net' object has no attribute 'fc3'
 unknown | AttributeError: partially initialized module 'paddle' has no attribute 'io'
 unknown | AssertionError: got 1, want 2
+unknown | Diverged: after 3 steps
 unknown | train.py: error: unrecognized arguments: --fast
 unknown | [2024/02/01 10:00:05] demo ERROR: No images in the training set
 """

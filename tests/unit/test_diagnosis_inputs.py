@@ -67,6 +67,13 @@ def test_the_rank_that_left_in_silence_is_named(tmp_path: Path) -> None:
     assert (found.cause, found.rank, found.consequence) == ("launcher-only", 1, True)
 
 
+def test_an_nccl_error_gives_way_to_another_ranks_own(tmp_path: Path) -> None:
+    (tmp_path / "workerlog.0").write_text((LOGS / "nccl-error.txt").read_text())
+    (tmp_path / "workerlog.1").write_text((LOGS / "unknown.loader.txt").read_text())
+    found = diagnose_path(tmp_path, CAUSES)
+    assert (found.cause, found.rank) == ("unknown", 1)
+
+
 def test_a_gzipped_log_is_read(tmp_path: Path) -> None:
     (path := tmp_path / "run.log.gz").write_bytes(gzip.compress(b"Segmentation fault (core dumped)"))
     assert diagnose_path(path, CAUSES).cause == "segfault"
