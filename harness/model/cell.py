@@ -70,10 +70,10 @@ class Job(Data):
     env: dict[str, str] = Field(default_factory=dict)
     timeout: float
     memory: int  # bytes
-    timing: bool = False
-    alone: bool = False  # wants cores that no other cell uses
+    timing: bool = False  # it wants cores that no other cell uses
     isolate: bool = True
     mounts: tuple[Path, ...] = ()
+    sift: str = ""  # a pattern to collect from the logs
     estimate: float = 0.0  # seconds; long jobs start first
 
 
@@ -83,7 +83,7 @@ class Ending(Data):
     fault: str = ""  # ours or the machine's
     skip: str = ""
     out_of_memory: bool = False
+    shared_network: bool = False  # so another program may have taken its port
     peak_card_memory: int | None = None
-    card_models: tuple[str, ...] = ()
     own_cores: bool = False  # every rank had a core to itself
     hardware: str = ""

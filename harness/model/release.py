@@ -56,6 +56,7 @@ class Series(Typed):
     glibc: str = ""
     package: str
     pins: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
     cpu_libraries: tuple[str, ...] = ()
     compiler: tuple[str, ...]
     launcher: str

@@ -11,6 +11,8 @@ from harness.model.release import Facts, Recipe
 from harness.model.request import Request
 
 FORMAT = 1
+# "stopped": ended by the launcher or by us, or died of a peer's death. "hung": alive at the time limit.
+Fate = Literal["ok", "failed", "crashed", "stopped", "hung"]
 
 
 class Throughput(Data):
@@ -38,8 +40,7 @@ class Check(Data):
 
 class RankState(Data):
     rank: int
-    # "stopped": ended by the launcher or by us, or died of a peer's death. "hung": alive at the time limit.
-    state: Literal["ok", "failed", "crashed", "stopped", "hung"]
+    state: Fate
     exit_code: int | None = None  # negative for a signal
     device: str | None = None
     world_size: int | None = None

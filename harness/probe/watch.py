@@ -1,0 +1,147 @@
+"""Runs a cell's command to its end or its limits, and leaves no process behind."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import signal
+import time
+
+from . import tree
+from .logcap import LogCap
+
+TICK = 0.2
+STACK_SIGNAL = 57  # as in sitecustomize
+LAUNCH_LIMIT = 120.0  # seconds for the launcher to start a first rank
+GRACE = 2.0  # seconds between TERM and KILL
+MAX_STRETCH = 8  # of the time limit, for a cell that is starved of cores
+WAKERS = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT}
+
+
+class Watch:
+    """The time limit counts from the first rank's start, and not while the cell queues for a core.
+
+    Otherwise a slow launcher or a busy neighbour would be reported as a hang.
+    """
+
+    def __init__(self, folder: str, timeout: float, memory: int, leave_after: int, sift: str) -> None:
+        self.folder, self.timeout, self.memory_limit = folder, timeout, memory
+        self.leave_after = leave_after  # once this many ranks have ended, don't wait for the launcher
+        self.roles: dict[int, str] = {}
+        self.codes: dict[int, tuple[int, float]] = {}
+        self.waits: dict[int, float] = {}
+        self.queued = 0.0
+        self.peak_memory = 0
+        self.first_rank: float | None = None
+        self.began = time.monotonic()
+        self.logs = LogCap(folder, sift)
+        self.lifeline = os.open(f"{folder}/lifeline", os.O_RDWR)
+
+    def follow(self, pid: int) -> dict[str, object]:
+        alive: list[int] = []
+        try:
+            reason = self._wait(pid)
+            stopped, alive = time.time(), tree.descendants() if self._reap() else []
+            if reason == "timeout":
+                self._take_stacks(alive)
+        finally:
+            if alive:
+                tree.send(alive, signal.SIGTERM)
+                self._wait_for_all(GRACE)
+            while self._reap():
+                tree.send(tree.descendants(), signal.SIGKILL)
+                signal.sigtimedwait(WAKERS, 0.05)
+        self.logs.trim(last=True)
+        times = os.times()
+        return {
+            "reason": reason,
+            "stopped": stopped,
+            "alive": alive,
+            "code": self.codes[pid][0],
+            "sifted": sorted(self.logs.sifted),
+            "codes": self.codes,
+            "peak_memory": self.peak_memory,
+            "cpu_seconds": times.children_user + times.children_system,
+        }
+
+    def _wait(self, pid: int) -> str:
+        while True:
+            woken = signal.sigtimedwait(WAKERS, TICK)
+            self._reap()
+            if pid in self.codes:
+                return "ended"
+            if (woken and woken.si_signo != signal.SIGCHLD) or self._abandoned():
+                return "cancelled"
+            alive = tree.descendants()
+            self._read_roles()
+            self.logs.trim()
+            ranks = [each for each, role in self.roles.items() if role == "rank"]
+            if 0 < self.leave_after <= len(ranks) and not set(ranks) & set(alive):
+                return "ended"
+            if self._over_memory(alive):
+                return "memory"
+            if self._over_time(alive):
+                return "timeout"
+
+    def _reap(self) -> bool:
+        """Returns whether any child is left."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if not pid:
+                return True
+            code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+            self.codes[pid] = (code, time.time())
+
+    def _wait_for_all(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._reap() and time.monotonic() < deadline:
+            ranks_left = any(self.roles.get(pid) != "launcher" for pid in tree.descendants())
+            if not ranks_left:  # old launchers sleep for seconds after TERM
+                return
+            signal.sigtimedwait(WAKERS, 0.05)
+
+    def _abandoned(self) -> bool:
+        """The harness holds this lock for as long as it lives and wants the cell."""
+        try:
+            fcntl.flock(self.lifeline, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _read_roles(self) -> None:
+        for name in os.listdir(f"{self.folder}/records"):
+            pid, _, kind = name.partition(".")
+            if kind == "jsonl" and pid.isdigit() and int(pid) not in self.roles:
+                try:
+                    with open(f"{self.folder}/records/{name}") as file:
+                        self.roles[int(pid)] = json.loads(file.readline()).get("role", "")
+                except ValueError:  # not written yet
+                    continue
+        if self.first_rank is None and "rank" in self.roles.values():
+            self.first_rank, self.queued = time.monotonic(), 0.0
+
+    def _over_memory(self, alive: list[int]) -> bool:
+        used = tree.memory(alive)
+        self.peak_memory = max(self.peak_memory, used)
+        return 0 < self.memory_limit < used and self.memory_limit < tree.memory(alive, exact=True)
+
+    def _over_time(self, alive: list[int]) -> bool:
+        waits = {pid: tree.seconds_waiting_for_a_core(pid) for pid in alive}
+        self.queued += max((wait - self.waits.get(pid, 0.0) for pid, wait in waits.items()), default=0.0)
+        self.waits = waits
+        limit = LAUNCH_LIMIT if self.first_rank is None else self.timeout
+        elapsed = time.monotonic() - (self.first_rank or self.began)
+        return elapsed - self.queued > limit or elapsed > MAX_STRETCH * limit
+
+    def _take_stacks(self, alive: list[int]) -> None:
+        paths = {pid: f"{self.folder}/records/{pid}.stack" for pid in alive}
+        paths = {pid: path for pid, path in paths.items() if os.path.exists(path)}
+        tree.send(list(paths), STACK_SIGNAL)
+        deadline = time.monotonic() + GRACE
+        while time.monotonic() < deadline and not all(os.path.getsize(path) for path in paths.values()):
+            time.sleep(0.05)
+        time.sleep(0.1)  # a dump is many small writes
