@@ -1,0 +1,1 @@
+"""Reads releases and cases, and resolves what the user named."""

@@ -1,0 +1,103 @@
+"""Asks the package index which versions exist, with the user's own pip or uv settings."""
+
+import json
+import os
+import ssl
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from harness.errors import MachineError
+from harness.model.base import digest
+from harness.store.files import write_atomic
+from harness.tools import run_tool
+
+UV_INDEXES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL")
+
+
+def uv_config_file() -> Path | None:
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    paths = [os.environ.get("UV_CONFIG_FILE"), home / "uv" / "uv.toml", "/etc/uv/uv.toml"]
+    return next((Path(path) for path in paths if path and os.path.isfile(path)), None)
+
+
+def certificates() -> str | None:
+    names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+    paths = [*(os.environ.get(name) for name in names), ssl.get_default_verify_paths().cafile]
+    return next((path for path in paths if path and os.path.isfile(path)), None)
+
+
+@cache
+def _pip_mirror() -> str:
+    command = [sys.executable, "-m", "pip", "config", "get", "global.index-url"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+
+def installer_env() -> dict[str, str]:
+    """For uv. It trusts the system's certificates, and takes pip's mirror if it has none of its own."""
+    env = {"UV_SYSTEM_CERTS": "1"} | dict(os.environ)
+    for name in (
+        "UV_NATIVE_TLS",
+        "VIRTUAL_ENV",
+        "UV_PYTHON",
+        "PYTHONPATH",
+        "PYTHONHOME",
+        "PYTHONPYCACHEPREFIX",
+    ):
+        env.pop(name, None)
+    unset = not any(name in env for name in UV_INDEXES) and not uv_config_file()
+    if unset and (mirror := env.get("PIP_INDEX_URL") or _pip_mirror()):
+        env["UV_DEFAULT_INDEX"] = mirror
+    return env
+
+
+class Index:
+    """Remembers each listing on disk, so that a release once seen needs no network."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._asked: dict[Path, list[str] | MachineError] = {}
+
+    def versions(self, package: str, python: str, url: str = "") -> list[str]:
+        """Fresh from the index; raises MachineError if that cannot be reached."""
+        path = self._path(package, python, url)
+        if path not in self._asked:
+            try:
+                self._asked[path] = _ask(package, python, url)
+            except MachineError as error:
+                self._asked[path] = error
+            else:
+                with suppress(OSError):
+                    write_atomic(path, json.dumps(self._asked[path]))
+        if isinstance(answer := self._asked[path], MachineError):
+            raise answer
+        return answer
+
+    def remembered(self, package: str, python: str, url: str = "") -> list[str]:
+        try:
+            return [str(version) for version in json.loads(self._path(package, python, url).read_bytes())]
+        except (OSError, ValueError, TypeError):
+            return []
+
+    def _path(self, *question: str) -> Path:
+        return self._folder / f"{digest(*question)}.json"
+
+
+def _ask(package: str, python: str, url: str) -> list[str]:
+    where = url or "the package index"
+    if os.environ.get("UV_OFFLINE", "").lower() in ("1", "true"):
+        raise MachineError(f"UV_OFFLINE forbids asking {where}")
+    command = [sys.executable, "-m", "pip", "index", "versions", package, "--json", "--pre"]
+    command += ["--python-version", python, "--only-binary", ":all:", "--retries", "1", "--timeout", "20"]
+    env = dict(os.environ, PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1")
+    if url:  # this index alone, or its absence would be answered by another's older release
+        command += ["--isolated", "--index-url", url, *(["--cert", ca] if (ca := certificates()) else [])]
+        env["PIP_CONFIG_FILE"] = os.devnull
+    elif mirror := next((env[name] for name in UV_INDEXES if env.get(name)), ""):
+        env["PIP_INDEX_URL"] = mirror
+    try:
+        return list(json.loads(run_tool(command, "pip failed", env=env, timeout=90))["versions"])
+    except (MachineError, ValueError):
+        raise MachineError(f"{where} did not answer, or lists no {package}") from None

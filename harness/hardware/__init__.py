@@ -1,0 +1,1 @@
+"""Finds the machine's cores, memory and cards, and shares them out."""

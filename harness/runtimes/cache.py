@@ -1,0 +1,146 @@
+"""The cache of environments and their parts. An entry appears only when it is whole."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from platformdirs import user_cache_path
+
+from harness.errors import InputError, MachineError
+from harness.model.base import digest
+from harness.store.files import try_lock
+from harness.tools import pause
+
+SEAL = ".seal.json"  # the size of every file, to notice damage
+KINDS = ("envs", "layers", "extras", "images")
+Builder = Callable[[Path, bool], None]  # fills a folder; the flag says that downloads may be damaged too
+
+
+def cache_root() -> Path:
+    return (
+        Path(os.environ.get("PADDLE_MATRIX_CACHE") or user_cache_path("paddle-matrix"))
+        .expanduser()
+        .absolute()
+    )
+
+
+class Cache:
+    def __init__(self, root: Path | None = None) -> None:
+        self.location = root or cache_root()
+        try:
+            for name in (*KINDS, "locks", "partial"):
+                (self.location / name).mkdir(parents=True, exist_ok=True)
+            (self.location / "CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+        except OSError as error:
+            problem = f"The cache {self.location} cannot be written: {error.strerror}"
+            raise InputError(problem, "Set PADDLE_MATRIX_CACHE to a writable folder.") from None
+        self.root = _plain_path(self.location)
+        self._in_use: dict[Path, IO[bytes]] = {}
+
+    def entries(self, kind: str) -> list[Path]:
+        return sorted(path for path in (self.root / kind).iterdir() if (path / SEAL).exists())
+
+    def ensure(self, kind: str, key: str, build: Builder) -> Path:
+        """The entry's folder. It is built beside the cache and renamed into it, by one process at a time."""
+        entry = self.root / kind / key
+        with self.lock(f"{kind}-{key}"):
+            if entry in self._in_use:
+                return entry
+            if not _is_whole(entry):
+                self._fill(entry, build)
+            if use := try_lock(self.root / "locks" / f"{kind}-{key}.use", shared=True):
+                self._in_use[entry] = use
+        return entry
+
+    def remove(self, entry: Path) -> bool:
+        """False if a run is using it."""
+        name = self.root / "locks" / f"{entry.parent.name}-{entry.name}"
+        with _maybe(try_lock(name)) as idle, _maybe(try_lock(Path(f"{name}.use"))) as unused:
+            if idle and unused:
+                (entry / SEAL).unlink(missing_ok=True)
+                shutil.rmtree(entry, ignore_errors=True)
+            return idle and unused
+
+    def remove_partial(self) -> None:
+        """What killed builds left."""
+        for folder in (self.root / "partial").iterdir():
+            with _maybe(try_lock(self.root / "locks" / folder.name.rpartition(".")[0])) as dead:
+                if dead:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        while not (held := try_lock(self.root / "locks" / name)):
+            pause(0.05)
+        with held:
+            yield
+
+    @contextmanager
+    def scratch(self, lock: str) -> Iterator[Path]:
+        """A folder on the cache's disk, for the holder of `lock`."""
+        for stale in (self.root / "partial").glob(f"{lock}.*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        folder = self.root / "partial" / f"{lock}.{uuid.uuid4().hex[:8]}"
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _fill(self, entry: Path, build: Builder) -> None:
+        try:
+            with self.scratch(f"{entry.parent.name}-{entry.name}") as scratch:
+                staged = scratch / "new"
+                staged.mkdir()
+                build(staged, (entry / SEAL).exists())
+                (staged / SEAL).write_text(json.dumps(_sizes(staged)))
+                with suppress(FileNotFoundError):
+                    entry.rename(scratch / "damaged")
+                staged.rename(entry)
+        except OSError as error:
+            remedy = "Free some disk space (see `paddle-matrix prune`), or move PADDLE_MATRIX_CACHE."
+            raise MachineError(f"Cannot write to the cache {self.location}: {error}", remedy) from None
+
+
+@contextmanager
+def _maybe(lock: IO[bytes] | None) -> Iterator[bool]:
+    try:
+        yield lock is not None
+    finally:
+        if lock:
+            lock.close()
+
+
+def _sizes(root: Path) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name not in ("__pycache__", "include", "share")]
+        inside = os.path.relpath(folder, root)
+        sizes |= {f"{inside}/{name}": os.lstat(f"{folder}/{name}").st_size for name in files}
+    return sizes
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        sizes = json.loads((entry / SEAL).read_bytes())
+        return bool(all(os.lstat(f"{entry}/{name}").st_size == size for name, size in sizes.items()))
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def _plain_path(root: Path) -> Path:
+    """`root`, or a link to it. Paddle's op builder and LD_PRELOAD split paths at spaces and quotes."""
+    if re.fullmatch(r"[\w/.+-]+", str(root), re.ASCII):
+        return root
+    link = Path(f"/tmp/paddle-matrix-cache-{digest(os.getuid(), root)}")
+    with suppress(FileExistsError):
+        link.symlink_to(root)
+    if link.lstat().st_uid != os.getuid() or link.resolve() != root.resolve():
+        raise MachineError(f"{link} is not our link to the cache", "Remove it, or move PADDLE_MATRIX_CACHE.")
+    return link

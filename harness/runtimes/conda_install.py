@@ -1,0 +1,38 @@
+"""Installs conda-forge packages with no conda: `python -m ... FOLDER FINAL_PREFIX DOWNLOADS SPEC...`.
+
+It is a program of its own so that an interrupt can end it. Mirrors and proxies come from rattler's settings.
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def install(folder: str, prefix: str, downloads: Path, specs: list[str]) -> None:
+    config = rattler.Config.load_from_default_locations("paddle-matrix")
+    client = rattler.Client.from_config(config)
+    # CUDA's libraries are installed whether or not this machine has a driver.
+    overrides = rattler.VirtualPackageOverrides(cuda=rattler.virtual_package.Override.string("12.0"))
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=downloads / "index", client=client),
+        virtual_packages=rattler.VirtualPackage.detect(overrides),
+    )
+    await rattler.install(
+        records,
+        folder,
+        alternative_target_prefix=prefix,
+        cache_dir=downloads / "packages",
+        client=client,
+        show_progress=False,
+    )
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(install(sys.argv[1], sys.argv[2], Path(sys.argv[3]), sys.argv[4:]))
+    except Exception as error:
+        sys.exit(f"{type(error).__name__}: {error}")

@@ -1,0 +1,109 @@
+"""Writes the supervisor's instructions for a job: the command and its whole environment."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.model.cell import Job
+from harness.paths import KIT, PACKAGE, PROBE
+from harness.runtimes import Place
+from harness.store.files import try_lock
+
+# The supervisor imports `probe` as a package of its own. Appended, our folder shadows nothing.
+BOOT = "import sys; sys.path.append(sys.argv[1]); from probe.supervise import main; main(sys.argv[2])"
+VISIBLE = {"gpu": ("CUDA_VISIBLE_DEVICES",), "npu": ("ASCEND_RT_VISIBLE_DEVICES",)}
+
+
+def node_folder(job: Job, node_rank: int) -> Path:
+    return job.folder / f"node{node_rank}" if job.shape.nodes > 1 else job.folder
+
+
+def supervisor_command(job: Job, folder: Path) -> list[str]:
+    return [job.environment.python, "-I", "-S", "-X", "utf8", "-c", BOOT, str(PACKAGE), str(folder)]
+
+
+def cell_command(job: Job, place: Place, labels: list[str], log_dir: str) -> list[str]:
+    if job.launcher_flags is None:
+        return ["-u", *job.arguments]
+    addresses = place.addresses or ["127.0.0.1"]
+    values = {
+        "per_node": job.shape.per_node,
+        # The launcher counts GPUs as CUDA_VISIBLE_DEVICES names them, and NPUs from 0.
+        "devices": ",".join(labels if job.device == "gpu" else map(str, range(len(labels)))),
+        "nodes": job.shape.nodes,
+        "node_rank": place.node_rank,
+        "ips": ",".join(addresses),
+        "host": addresses[place.node_rank],
+        "master": f"{addresses[0]}:{place.port}",
+    }
+    flags = [flag.format(**values) for flag in job.launcher_flags]
+    return ["-m", "paddle.distributed.launch", f"--log_dir={log_dir}", *flags, *job.arguments]
+
+
+def cell_env(job: Job, place: Place, labels: list[str], *, own_network: bool) -> dict[str, str]:
+    """All of a cell's ranks see all of its cards: showing each only its own hides the Place bugs."""
+    env = {
+        "LANG": "C.UTF-8",
+        "USER": "paddle-matrix",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONNOUSERSITE": "1",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "OMP_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "PADDLE_MATRIX_BUILD_DIR": str(job.environment.build_dir),
+        "PADDLE_MATRIX_RECORDS": str(node_folder(job, place.node_rank) / "records"),
+        "PADDLE_MATRIX_PARENT": f"supervisor-of-{'script' if job.launcher_flags is None else 'launcher'}",
+    }
+    env |= dict.fromkeys(VISIBLE.get(job.device, ()), ",".join(labels))
+    if job.shape.nodes == 1:
+        env |= {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
+    if job.shape.nodes == 1 and not own_network:  # launchers would take the host name's address
+        env["POD_IP"] = "127.0.0.1"
+    return env | job.env
+
+
+@contextmanager
+def instructions(
+    job: Job, place: Place, *, labels: list[str], namespaces: bool, own_network: bool, memory: int
+) -> Iterator[Path]:
+    """Yields the folder to hand the supervisor. The cell is ended if this block is left or we die."""
+    folder = node_folder(job, place.node_rank)
+    shutil.rmtree(folder, ignore_errors=True)  # launchers append to the logs of an attempt that was lost
+    (folder / "records").mkdir(parents=True, exist_ok=True)
+    paths = dict(job.environment.search_paths)
+    paths["PATH"] = (os.path.dirname(job.environment.python), *paths.get("PATH", ()))
+    paths["PYTHONPATH"] = (str(PROBE / "site"), str(KIT), *paths.get("PYTHONPATH", ()))
+    spec = {
+        "command": [job.environment.python, *cell_command(job, place, labels, str(folder))],
+        "env": cell_env(job, place, labels, own_network=own_network),
+        "search_paths": paths,
+        "project": str(job.project),
+        "scratch": f"/tmp/paddle-matrix-{uuid.uuid4().hex[:12]}",
+        "log": "workerlog.0" if job.launcher_flags is None else "launcher.log",
+        "timeout": job.timeout,
+        "memory": memory,
+        "cores": list(place.cores),
+        "namespaces": namespaces,
+        "own_network": own_network,
+        "leave_after": job.shape.cards
+        if job.timing and job.launcher_flags is not None and not place.addresses
+        else 0,
+        "sift": job.sift,
+    }
+    private = os.open(
+        folder / "spec.json", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600
+    )  # --env may be secret
+    with open(private, "w") as file:
+        file.write(json.dumps(spec))
+    lifeline = try_lock(folder / "lifeline")
+    try:
+        yield folder
+    finally:
+        if lifeline:
+            lifeline.close()
