@@ -1,0 +1,5 @@
+"""`python -m harness` is `paddle-matrix`."""
+
+from harness.cli import main
+
+main(prog_name="paddle-matrix")

@@ -1,0 +1,75 @@
+"""The `paddle-matrix` command. Each subcommand is a module, imported only when it runs."""
+
+import importlib
+import sys
+
+import click
+
+from harness.errors import BROKEN, MatrixError
+
+COMMANDS = {
+    "run": "Run cases or scripts on several releases, and render the matrix.",
+    "bisect": "Find the releases where a script's behaviour changed.",
+    "diagnose": "Find the root cause in a log.",
+    "bundle": "Pack one cell so that it reproduces without paddle-matrix.",
+    "new": "Make a case, from a script or from nothing.",
+    "kernels": "Show which ops have a kernel on which device.",
+    "compare": "List what changed between two runs.",
+    "report": "Render a stored run again.",
+    "nightly": "Run the matrix, compare it with history and write a site.",
+    "build": "Build the releases' environments or images.",
+    "releases": "List the releases that can be run.",
+    "doctor": "Say what this machine can run, and how to get the rest.",
+    "prune": "Show and free cached environments and images.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            from harness.errors import did_you_mean
+
+            raise click.UsageError(f"No such command '{cmd_name}'. {did_you_mean(cmd_name, COMMANDS)}", ctx)
+        command: click.Command = importlib.import_module(f"harness.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except MatrixError as error:
+            _fail(str(error), error.exit_code)
+        except KeyboardInterrupt:
+            _fail("Interrupted.", BROKEN)
+        except BrokenPipeError:  # click ends quietly
+            raise
+        except OSError as error:
+            _fail(f"{error}. Check the path, its permissions and the free disk.", BROKEN)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception:  # exit code 1 would say that Paddle surprised us
+            import traceback
+
+            _fail(f"{traceback.format_exc()}This is a fault in paddle-matrix. Please report it.", BROKEN)
+
+
+def _fail(message: str, code: int) -> None:
+    plain = "".join(each if each.isprintable() or each == "\n" else " " for each in message)
+    click.echo(f"Error: {plain}", err=True)
+    sys.exit(code)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="paddle-matrix")
+def main() -> None:
+    """Run bug reproductions on many PaddlePaddle releases and cards.
+
+    Exit codes: 0, all as expected; 1, a surprise; 2, bad usage or input; 3, a broken cell, an
+    interrupted run, or nothing could run.
+    """

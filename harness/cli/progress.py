@@ -1,0 +1,112 @@
+"""Progress on standard error: live on a terminal, and plain lines anywhere else."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from harness.model.result import CellResult
+from harness.pipeline.progress import Progress
+from harness.report.text import one_line
+
+
+class Lines(Progress):
+    def __init__(self) -> None:
+        self.done = self.total = 0
+        self._lock = threading.Lock()
+
+    def say(self, text: str) -> None:
+        with self._lock, suppress(OSError):  # a closed terminal must not end the run
+            print(one_line(text, 2000), file=sys.stderr, flush=True)
+
+    def count(self) -> str:
+        self.done += 1
+        return f"[{self.done}/{self.total}]"
+
+    def note(self, text: str) -> None:
+        self.say(text)
+
+    def building(self, release: str, step: str) -> None:
+        self.say(f"building {release}: {step}")
+
+    def built(self, release: str, error: str | None) -> None:
+        self.say(f"could not build {release}: {error}" if error else f"built {release}")
+
+    def phase(self, name: str, total: int) -> None:
+        self.done, self.total = 0, total
+        if name == "timing":
+            self.say(f"Timing the cells that passed, in {total} processes. --no-timing leaves this out.")
+
+    def finished(self, cell: CellResult) -> None:
+        details = ", ".join(
+            filter(None, [cell.cause, cell.verdict, f"{cell.seconds:.1f} s" if cell.ran else ""])
+        )
+        self.say(f"{self.count()} {cell.id}: {cell.outcome}" + (f" ({details})" if details else ""))
+
+    def timed(self, cell_id: str, figure: str) -> None:
+        self.say(f"{self.count()} timed {cell_id}: {figure}")
+
+
+class Live(Lines):
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        super().__init__()
+        text = progress.TextColumn("{task.description}", markup=False)
+        columns = (progress.SpinnerColumn(), text, progress.BarColumn(), progress.TimeElapsedColumn())
+        self.bars = progress.Progress(
+            *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
+        )
+        self.tasks: dict[str, progress.TaskID] = {}
+        self.name = ""
+
+    def say(self, text: str) -> None:
+        with suppress(OSError):
+            self.bars.console.print(
+                one_line(text, 2000), markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
+
+    def show(self, key: str, text: str, total: int | None = None) -> None:
+        with self._lock:
+            if key not in self.tasks:
+                self.tasks[key] = self.bars.add_task("", total=total)
+            self.bars.update(
+                self.tasks[key], description=one_line(text, 70), completed=self.done, total=total
+            )
+
+    def hide(self, key: str) -> None:
+        with self._lock:
+            if key in self.tasks:
+                self.bars.remove_task(self.tasks.pop(key))
+
+    def count(self) -> str:
+        counted = super().count()
+        self.show("", f"{self.name} {counted}", self.total)
+        return counted
+
+    def building(self, release: str, step: str) -> None:
+        self.show(release, f"{release}: {step}")
+
+    def built(self, release: str, error: str | None) -> None:
+        self.hide(release)
+        super().built(release, error)
+
+    def phase(self, name: str, total: int) -> None:
+        super().phase(name, total)
+        self.name = name
+        self.hide("")
+        self.show("", f"{name} [0/{total}]", total)
+
+    def timed(self, cell_id: str, figure: str) -> None:
+        self.count()
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield Lines()
+        return
+    live = Live()
+    with live.bars:
+        yield live

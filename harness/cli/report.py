@@ -1,0 +1,72 @@
+"""`paddle-matrix report`: renders a stored run again."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from harness.cli import options
+
+if TYPE_CHECKING:
+    from harness.diagnosis import Causes
+    from harness.model.history import Comparison, Trend
+    from harness.model.result import Run
+
+
+@click.command("report")
+@click.argument("path", metavar="RUN", type=options.PATH)
+@options.lang
+@options.causes
+@click.option("--against", type=options.PATH, metavar="RUN", help="Also show what changed since this run.")
+def command(
+    path: Path, lang: Literal["en", "zh"] | None, causes: Sequence[Path], against: Path | None
+) -> None:
+    """Render a stored run again: index.html, junit.xml and results.csv."""
+    from harness.analysis.compare import compare
+    from harness.diagnosis import load_causes
+    from harness.store.runs import load_run
+
+    run = load_run(path)
+    comparison = compare(load_run(against), run) if against else None
+    show(run, path if path.is_dir() else path.parent, load_causes(causes), lang, comparison)
+
+
+def render(
+    run: "Run",
+    folder: Path,
+    causes: "Causes",
+    lang: Literal["en", "zh"] | None = None,
+    comparison: "Comparison | None" = None,
+    trends: "Sequence[Trend]" = (),
+) -> Path:
+    from harness.report import write_reports
+    from harness.store.runs import load_registries
+
+    return write_reports(
+        run,
+        folder,
+        lang=lang or run.request.lang,
+        causes=causes,
+        registries=load_registries(folder),
+        comparison=comparison,
+        trends=trends,
+    )
+
+
+def show(
+    run: "Run",
+    folder: Path,
+    causes: "Causes",
+    lang: Literal["en", "zh"] | None = None,
+    comparison: "Comparison | None" = None,
+    trends: "Sequence[Trend]" = (),
+) -> None:
+    """Writes the reports, then prints the matrix and the page's path."""
+    from harness.report.terminal import print_run
+
+    try:
+        page = render(run, folder, causes, lang, comparison, trends)
+    finally:
+        print_run(run)
+    click.echo(f"\nReport: {page.absolute()}")

@@ -1,0 +1,205 @@
+"""Runs jobs on this machine, as many at once as its cards and cores allow."""
+
+import asyncio
+import os
+import time
+from bisect import insort
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from harness.errors import MachineError
+from harness.executors import execute
+from harness.hardware import machine
+from harness.hardware.leases import Leases
+from harness.model.base import digest
+from harness.model.cell import Ending, Job
+from harness.model.hardware import Card, Machine
+from harness.runtimes import Place, Runtime
+
+POLL = 0.2  # seconds between looks at what other runs and users hold
+CELLS_PER_CORE = 3  # old launchers sleep for most of a small cell
+MEMORY_PER_CELL = 2 * 1024**3
+
+
+def default_jobs(host: Machine) -> int:
+    return max(1, min(CELLS_PER_CORE * host.cores, host.memory // MEMORY_PER_CELL))
+
+
+@dataclass(eq=False)
+class Ticket:
+    job: Job
+    done: asyncio.Future[Ending]
+    cards: dict[Card, int] = field(default_factory=dict)  # with their leases
+    cores: list[tuple[int, ...]] = field(default_factory=list)
+
+    @property
+    def width(self) -> int:
+        return 0 if self.job.device == "cpu" else self.job.shape.cards
+
+
+class HereExecutor:
+    def __init__(
+        self,
+        runtime: Runtime,
+        host: Machine,
+        *,
+        jobs: int | None = None,
+        card_wait: float = 300,
+        say: Callable[[str], None] = lambda text: None,
+        in_use: Callable[[Card], bool] = machine.in_use,
+    ) -> None:
+        self.runtime, self.host, self.card_wait, self.say, self.in_use = runtime, host, card_wait, say, in_use
+        self.jobs = jobs or len(host.cards) or default_jobs(host)
+        self.cores = machine.physical_cores()
+        self._leases = Leases()
+        self._threads = ThreadPoolExecutor(self.jobs)
+        self._waiting: list[Ticket] = []
+        self._running: set[Ticket] = set()
+        self._busy_since: dict[Card, float] = {}
+        self._processors: int | None = None  # the lease on them, held while anything runs
+        self._blocked_since: float | None = None
+        self._wake: asyncio.Handle | None = None
+
+    async def run(self, job: Job) -> Ending:
+        ticket = Ticket(job, asyncio.get_running_loop().create_future())
+        insort(self._waiting, ticket, key=self._urgency)
+        self._dispatch_in(0)
+        return await ticket.done
+
+    def close(self) -> None:
+        self._waiting.clear()
+        self._threads.shutdown()
+        for ticket in list(self._running):
+            self._release(ticket)
+
+    def _urgency(self, ticket: Ticket) -> tuple[int, float]:
+        """Wide jobs first, as narrow ones fill any gap; then long ones."""
+        return (0 if ticket.job.timing else -ticket.width, -ticket.job.estimate)
+
+    def _dispatch_in(self, seconds: float) -> None:
+        if self._wake:
+            self._wake.cancel()
+        self._wake = asyncio.get_running_loop().call_later(seconds, self._dispatch)
+
+    def _dispatch(self) -> None:
+        free: dict[Card, int] = {}
+        try:
+            if self._waiting and self._may_use_processors(self._waiting[0].job.timing):
+                free = self._lease_free_cards()
+                self._start_what_fits(free)
+        except MachineError as error:
+            while self._waiting:
+                _settle(self._waiting.pop(), Ending(fault=str(error)))
+        finally:
+            for lease in free.values():
+                os.close(lease)
+        self._release_processors_if_idle()
+        if self._waiting:
+            self._dispatch_in(POLL)
+
+    def _start_what_fits(self, free: dict[Card, int]) -> None:
+        now = time.monotonic()
+        given_up = sum(now - since >= self.card_wait for since in self._busy_since.values())
+        for ticket in list(self._waiting):
+            if ticket.width > len(self.host.cards) - given_up:
+                self._waiting.remove(ticket)
+                _settle(ticket, Ending(skip=self._why_skipped(ticket)))
+            elif not self._has_room(ticket):
+                return
+            elif ticket.width <= len(free):
+                self._waiting.remove(ticket)
+                ticket.cards = {card: free.pop(card) for card in list(free)[: ticket.width]}
+                self._start(ticket)
+
+    def _has_room(self, ticket: Ticket) -> bool:
+        if not self._running:
+            return True
+        if any(other.job.timing != ticket.job.timing for other in self._running):
+            return False
+        if ticket.job.timing and self._cores_wanted(ticket) > len(self._free_cores()):
+            return False
+        # On the CPU, `jobs` counts cells of up to two ranks.
+        load = sum(1 if each.width else max(1, each.job.shape.cards // 2) for each in self._running)
+        return load < self.jobs
+
+    def _cores_wanted(self, ticket: Ticket) -> int:
+        each = max(1, len(self.cores) // len(self.host.cards)) if ticket.width else 1
+        return min(each * ticket.job.shape.cards, len(self.cores))
+
+    def _free_cores(self) -> list[tuple[int, ...]]:
+        taken = {core for ticket in self._running for core in ticket.cores}
+        return [core for core in self.cores if core not in taken]
+
+    def _start(self, ticket: Ticket) -> None:
+        job = ticket.job
+        ticket.cores = self._free_cores()[: self._cores_wanted(ticket)] if job.timing else []
+        place = Place(cards=list(ticket.cards), cores=[number for core in ticket.cores for number in core])
+        hardware = self.host.model_copy(update={"cards": place.cards}).hardware(job.device)
+        own_cores = len(ticket.cores) >= job.shape.cards and self._processors is not None
+        self._running.add(ticket)
+
+        def finished(future: asyncio.Future[Ending]) -> None:
+            self._release(ticket)
+            if (error := future.exception()) and not ticket.done.done():
+                ticket.done.set_exception(error)
+            elif not error:
+                _settle(ticket, future.result())
+            self._dispatch_in(0)
+
+        work = self._threads.submit(execute, self.runtime, job, place, hardware, own_cores=own_cores)
+        asyncio.wrap_future(work).add_done_callback(finished)
+
+    def _release(self, ticket: Ticket) -> None:
+        self._running.discard(ticket)
+        while ticket.cards:
+            os.close(ticket.cards.popitem()[1])
+        self._release_processors_if_idle()
+
+    def _lease_free_cards(self) -> dict[Card, int]:
+        free = {}
+        ours = {card for ticket in self._running for card in ticket.cards}
+        for card in self.host.cards:
+            # Another run's lease ends with its cell, so that wait has no limit. A stranger's use may not end.
+            lease = None if card in ours else self._leases.take(f"card-{digest(card.uuid)}")
+            if lease is not None and self.in_use(card):
+                os.close(lease)
+                if card not in self._busy_since:
+                    self.say(
+                        f"Someone else is using card {card.index}; waiting {self.card_wait:g} s at most."
+                    )
+                self._busy_since.setdefault(card, time.monotonic())
+                continue
+            self._busy_since.pop(card, None)
+            if lease is not None:
+                free[card] = lease
+        return free
+
+    def _why_skipped(self, ticket: Ticket) -> str:
+        busy = ", ".join(str(card.index) for card in self._busy_since)
+        return (
+            f"It needs {ticket.width} of {len(self.host.cards)} cards, and someone else kept using card {busy} "
+            f"for {self.card_wait:g} s. Run it when they are done, or raise --card-wait."
+        )
+
+    def _may_use_processors(self, timing: bool) -> bool:
+        """Runs share the processors, except that a timing pass has them to itself if it can get them."""
+        if self._processors is None:
+            self._processors = self._leases.take(f"cores-{digest(self.cores)}", shared=not timing)
+        if self._processors is not None:
+            self._blocked_since = None
+            return True
+        if self._blocked_since is None:
+            self._blocked_since = time.monotonic()
+            self.say("Waiting for another run on this machine: timed cells share no core.")
+        return timing and time.monotonic() - self._blocked_since > self.card_wait
+
+    def _release_processors_if_idle(self) -> None:
+        if self._processors is not None and not self._running:
+            os.close(self._processors)
+            self._processors = None
+
+
+def _settle(ticket: Ticket, ending: Ending) -> None:
+    if not ticket.done.done():  # an interrupt cancels it
+        ticket.done.set_result(ending)

@@ -1,0 +1,47 @@
+"""One process's throughput, from the kit's step times or from Paddle's `ips:` lines."""
+
+import re
+from dataclasses import dataclass
+from statistics import median
+
+from harness.model.evidence import Evidence
+
+IPS = re.compile(
+    r"(?<![a-z])ips\s*[:=]\s*(\d+(?:\.\d+)?(?:e[+-]?\d+)?)(?![\d.])(?:\s*([a-z_]+)/s(?:ec)?\b)?", re.I
+)
+WARM_UP = 5  # one `ips:` line in this many, from the start, is left out
+
+
+@dataclass(frozen=True)
+class Speed:
+    rates: tuple[float, ...]  # over all cards, one for each step after the warm-up
+    unit: str
+
+    @property
+    def figure(self) -> float:
+        return median(self.rates)
+
+
+def speed_of(evidence: Evidence, cards: int) -> Speed | None:
+    """At the pace of the slowest rank."""
+    if steps := {each.rank: each for each in evidence.steps if each.seconds}.values():
+        samples = sum(each.samples for each in steps) * cards / len(steps)
+        slowest = map(max, zip(*(each.seconds for each in steps), strict=False))
+        rates = tuple(samples / seconds for seconds in slowest if seconds > 0)
+        return Speed(rates, next(iter(steps)).unit) if rates and samples > 0 else None
+    printed = [found for rank in evidence.ranks if (found := _printed(evidence.logs.get(rank.log, "")))]
+    if not printed:
+        return None
+    pace = min(printed, key=lambda each: each.figure)
+    return Speed(tuple(rate * cards for rate in pace.rates), pace.unit)  # `ips` is for one card
+
+
+def _printed(log: str) -> Speed | None:
+    lines = (
+        line for line in log.splitlines() if "ips" in line and not re.search(r"\[?\b(eval|valid)", line, re.I)
+    )
+    found = [each for line in lines if (each := IPS.search(line)) and 0 < float(each[1]) < 1e18]
+    if not found:
+        return None
+    timed = found[max(1, len(found) // WARM_UP) :] or found
+    return Speed(tuple(float(each[1]) for each in timed), f"{(timed[0][2] or 'samples').lower()}/s")

@@ -1,0 +1,1 @@
+"""Cases, releases and card counts -> cells, and a cell -> its job. Pure."""

@@ -1,0 +1,87 @@
+"""A cell -> the job that runs it, and the command line that plans it again."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.model.cell import Cell, Job
+from harness.model.release import Environment
+from harness.model.request import Request
+from harness.paths import CASES
+
+WORK = "@SCRATCH@/work"  # the supervisor's name for a cell's copy of its project
+
+
+def make_job(
+    cell: Cell, request: Request, environment: Environment, project: Path, folder: Path, memory: int
+) -> Job:
+    variant, launcher = cell.variant, cell.release.launcher
+    flags = launcher.flags[cell.device] + (
+        launcher.several_machines[cell.device] if cell.shape.nodes > 1 else ()
+    )
+    env = {
+        "PADDLE_MATRIX_DEVICE": cell.device,
+        "PADDLE_MATRIX_CARDS": str(cell.shape.cards),
+        "PADDLE_MATRIX_SIZE": cell.size,
+        "PADDLE_MATRIX_PASS": "outcome",
+    }
+    if cell.device == "cpu" and cell.release.recipe.package == "paddlepaddle-gpu":
+        env["CUDA_VISIBLE_DEVICES"] = launcher.hide_gpus
+    if "/" in os.path.normpath(variant.script):  # so that tools/train.py finds the project's packages
+        paths = environment.search_paths
+        paths = paths | {"PYTHONPATH": (WORK, *paths.get("PYTHONPATH", ()))}
+        environment = environment.model_copy(update={"search_paths": paths})
+    script = f"./{variant.script}" if variant.script.startswith("-") else variant.script
+    return Job(
+        name=cell.id,
+        folder=folder,
+        project=project,
+        environment=environment,
+        device=cell.device,
+        shape=cell.shape,
+        launcher_flags=flags if variant.launcher else None,
+        arguments=(*(variant.launcher_args if variant.launcher else ()), script, *variant.args),
+        env=env | variant.env,
+        timeout=cell.timeout,
+        memory=memory,
+        isolate=not request.host_network,
+        mounts=tuple(path.expanduser().absolute() for path in request.mounts),
+    )
+
+
+def for_timing(job: Job, position: int) -> Job:
+    """Timed jobs start in the order of `position`, which interleaves the releases."""
+    env = job.env | {"PADDLE_MATRIX_PASS": "timing"}
+    return job.model_copy(update={"timing": True, "estimate": -position, "env": env})
+
+
+def command_line(cell: Cell, request: Request, runtime: str) -> str:
+    """Secrets are taken out later, when the result is stored."""
+    built_in = cell.case.source.parent == CASES
+    words = ["paddle-matrix", "run", cell.case.name if built_in else _relative(cell.case.source)]
+    words += ["--releases", _relative(cell.release.wheel) if cell.release.wheel else cell.release.name]
+    words += ["--cards", str(cell.shape if cell.shape.nodes > 1 else cell.shape.cards)]
+    words += [] if cell.case.plain else ["-k", f"{cell.case.name}/{cell.variant_name}/"]
+    words += ["--device", cell.device, "--runtime", runtime]
+    options: list[tuple[str, Sequence[str]]] = [
+        ("--size", [cell.size] if cell.size != "small" else []),
+        ("--timeout", [f"{request.timeout:g}"] if request.timeout else []),
+        ("--executor", ["slurm"] if cell.shape.nodes > 1 else []),
+        ("--base-image", [request.base_image] if request.base_image else []),
+        ("--project", [_relative(request.project)] if request.project else []),
+        ("--mount", [str(path) for path in request.mounts]),
+        ("--with", request.requirements),
+        ("--env", [f"{name}={value}" for name, value in request.env.items()]),
+    ]
+    words += [word for flag, values in options for value in values for word in (flag, value)]
+    words += [] if request.launcher else ["--no-launcher"]
+    words += ["--host-network"] if request.host_network else []
+    return shlex.join(words + [f"--arg={each}" for each in request.args])
+
+
+def _relative(path: Path) -> str:
+    relative = os.path.relpath(path)
+    return (
+        str(path) if relative.startswith("..") else f"./{relative}" if relative.startswith("-") else relative
+    )
