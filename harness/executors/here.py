@@ -165,9 +165,7 @@ class HereExecutor:
             if lease is not None and self.in_use(card):
                 os.close(lease)
                 if card not in self._busy_since:
-                    self.say(
-                        f"Someone else is using card {card.index}; waiting {self.card_wait:g} s at most."
-                    )
+                    self.say(f"Card {card.index} is in use; waiting {self.card_wait:g} s at most.")
                 self._busy_since.setdefault(card, time.monotonic())
                 continue
             self._busy_since.pop(card, None)

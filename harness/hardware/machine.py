@@ -79,3 +79,8 @@ def physical_cores() -> list[tuple[int, ...]]:
             siblings = Path(f"/sys/devices/system/cpu/cpu{number}/topology/thread_siblings_list").read_text()
         groups.setdefault(siblings, []).append(number)
     return [tuple(group) for group in groups.values()]
+
+
+def cell_memory() -> int:
+    """The default limit for one cell, which leaves room for the others."""
+    return int(memory() * 0.75)

@@ -12,6 +12,7 @@ from harness.catalog.releases import Resolver
 from harness.catalog.table import load_table
 from harness.diagnosis import Causes, load_causes
 from harness.errors import InputError, MachineError, did_you_mean
+from harness.executors.slurm_commands import check_cluster
 from harness.hardware import machine
 from harness.model.base import Device
 from harness.model.case import Case
@@ -44,7 +45,7 @@ class Setting:
     @property
     def memory(self) -> int:
         """A cell's limit, in bytes."""
-        return int(self.request.memory * GB if self.request.memory else self.host.memory * 0.75)
+        return int(self.request.memory * GB) if self.request.memory else machine.cell_memory()
 
     def missing(self, releases: Sequence[Release]) -> list[Release]:
         built = {recipe.key for recipe in self.runtime.built()}
@@ -89,6 +90,8 @@ def find_setting(
     resolver = Resolver(
         table, Index(cache.root / "index"), device, cards, cached, pinned or {}, [why] if why else []
     )
+    if request.executor == "slurm":
+        resolver.notes.append("Cells ran on a Slurm cluster, and each names its node's hardware.")
     return Setting(request, cache, runtime, device, machine.describe(cards), resolver)
 
 
@@ -112,8 +115,8 @@ def prepare(
     causes = load_causes(request.causes)
     cases = load_cases(request, causes.ids)
     parse_shapes(request.cards)
-    if request.executor == "slurm" and not shutil.which("sbatch"):
-        raise InputError("--executor slurm: there is no sbatch on this machine", "Run this on a login node.")
+    if request.executor == "slurm":
+        check_cluster(request)
     setting = find_setting(request, progress, pinned=pinned, pull=pull)
     releases = setting.resolver.resolve(request.releases)
     cards = None if request.executor == "slurm" else len(setting.host.cards)

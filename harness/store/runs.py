@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -134,6 +134,11 @@ class RunFolder:
     def _shareable(self, model: BaseModel) -> dict[str, Any]:
         def clean(value: Any) -> Any:
             if isinstance(value, dict):
+                if isinstance(env := value.get("env"), dict):  # a variable's name tells if it is secret
+                    env = {
+                        name: self.redact(f"{name}={text}").partition("=")[2] for name, text in env.items()
+                    }
+                    return clean({key: each for key, each in value.items() if key != "env"}) | {"env": env}
                 return {
                     key: each if IDENTIFIERS.fullmatch(key) else clean(each) for key, each in value.items()
                 }
@@ -149,8 +154,11 @@ def case_folder(case: Case) -> str:
     return f"cases/{slug(case.name)}"
 
 
-def _copy(root: Path, names: Iterable[str], target: Path) -> None:
-    shutil.rmtree(target, ignore_errors=True)
+def _copy(root: Path, names: Sequence[str], target: Path) -> None:
+    """Leaves unchanged files alone: on a cluster, a resumed run's cells may be reading them."""
+    wanted = {target / name for name in names}
+    for stale in [path for path in target.rglob("*") if path.is_file() and path not in wanted]:
+        stale.unlink()
     for name in names:
         _copy_file(root / name, target / name)
 
