@@ -38,7 +38,9 @@ class Resolver:
         items = [text] if whole_path else [item.strip() for item in re.split("[,，]", text) if item.strip()]
         found: dict[str, Release] = {}
         for item in sorted(items or self.table.default, key=lambda each: each in MOVING):
-            found |= {release.recipe.key: release for release in self._item(item)}
+            for release in self._item(item):
+                if release.recipe.key not in found or not release.from_range:
+                    found[release.recipe.key] = release
         if not found:
             raise MachineError(" ".join(self.faults or self.notes))
         return sorted(
@@ -77,7 +79,8 @@ class Resolver:
             raise InputError(f"--releases: {error}", remedy) from None
         if ".." not in item and span.low and len(span.low.release) > 2:
             return [self._release(self._exact(span.low))]
-        releases = [self._release(version) for version in self._in_range(item, span)]
+        versions = self._in_range(item, span)
+        releases = [self._release(version).model_copy(update={"from_range": True}) for version in versions]
         return releases + (self._item("latest") if item.endswith("latest") else [])
 
     def _exact(self, version: Version) -> str:

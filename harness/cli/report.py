@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from harness.cli import options
+from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.diagnosis import Causes
@@ -15,18 +16,22 @@ if TYPE_CHECKING:
 
 
 @click.command("report")
-@click.argument("path", metavar="RUN", type=options.PATH)
+@click.argument("path", metavar="[RUN]", type=options.PATH, required=False)
 @options.lang
 @options.causes
 @click.option("--against", type=options.PATH, metavar="RUN", help="Also show what changed since this run.")
 def command(
-    path: Path, lang: Literal["en", "zh"] | None, causes: Sequence[Path], against: Path | None
+    path: Path | None, lang: Literal["en", "zh"] | None, causes: Sequence[Path], against: Path | None
 ) -> None:
-    """Render a stored run again: index.html, junit.xml and results.csv."""
+    """Render a stored run again: index.html, junit.xml and results.csv. The default is the last run."""
     from harness.analysis.compare import compare
     from harness.diagnosis import load_causes
+    from harness.store.last import last_run
     from harness.store.runs import load_run
 
+    path = path or last_run()
+    if path is None:
+        raise InputError("There is no last run on this machine", "Name a run folder.")
     run = load_run(path)
     comparison = compare(load_run(against), run) if against else None
     show(run, path if path.is_dir() else path.parent, load_causes(causes), lang, comparison)

@@ -1,7 +1,6 @@
 """`paddle-matrix run`."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +57,7 @@ def command(
     from harness.pipeline.ledger import earlier_run, new_run_id
     from harness.pipeline.prepare import prepare
     from harness.pipeline.run import run_plan
+    from harness.store.last import last_run, remember
     from harness.store.runs import check_writable, load_run
 
     if resume and not out:
@@ -65,7 +65,9 @@ def command(
     out = (out or REPORTS / new_run_id()).expanduser()
     check_writable(out, resume=resume)
     if surprises or reuse:
-        last = last or _last_run(required=surprises)
+        last = last or last_run()
+    if surprises and not last:
+        raise InputError("There is no last run on this machine", "Name one with --last RUN.")
     source = load_run(last) if last and (surprises or reuse) else None
     earlier = source if surprises else earlier_run(out) if resume else None
     request = _request(given, earlier)
@@ -86,7 +88,7 @@ def command(
         for note in (*plan.setting.resolver.notes, *plan.setting.resolver.faults):
             progress.note(note)
         if not dry_run:
-            _remember(out)
+            remember(out)
             run = run_plan(plan, out, progress, resume=resume, reuse=last if reuse else None)
     if dry_run:
         _print_plan(plan)
@@ -117,26 +119,6 @@ def _request(given: dict[str, Any], earlier: "Run | None") -> "Request":
     if lost:
         raise InputError(f"The run does not store secrets, and lacks {lost[0]}", "Give that again.")
     return request
-
-
-def _pointer() -> Path:
-    from harness.runtimes.cache import cache_root
-
-    return cache_root() / "last-run"
-
-
-def _remember(out: Path) -> None:
-    with suppress(OSError):
-        _pointer().write_bytes(bytes(out.absolute()))
-
-
-def _last_run(*, required: bool) -> Path | None:
-    with suppress(OSError, ValueError):
-        if ((last := Path(_pointer().read_text())) / "results.json").exists():
-            return last
-    if required:
-        raise InputError("There is no last run on this machine", "Name one with --last RUN.")
-    return None
 
 
 def _print_plan(plan: "Plan") -> None:

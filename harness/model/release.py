@@ -104,6 +104,7 @@ class Release(Data):
     base_image: str = ""
     download_mb: int = 0
     wheel: Path | None = None
+    from_range: bool = False  # not named by itself, so a bisection may leave it out
     unfit: str = ""  # why it cannot run on this device
 
 

@@ -84,6 +84,8 @@ class CellResult(Attempt):
     drift: float | None = None  # of `losses` from the reference release's, where beyond the tolerance
     drift_from: str | None = None
     command: tuple[str, ...] = ()  # what ran
+    env: dict[str, str] = Field(default_factory=dict)
+    timeout: float | None = None
     reproduce: str = ""  # a paddle-matrix command line for this cell alone
     extras: dict[str, str] = Field(default_factory=dict)  # packages layered on the release's
     cpu_seconds: float | None = None

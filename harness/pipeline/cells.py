@@ -33,7 +33,7 @@ class Trial:
     ending: Ending
     evidence: Evidence  # without the logs' text
     speed: Speed | None = None
-    environment: Environment | None = None
+    job: Job | None = None
 
 
 class CellRunner:
@@ -96,14 +96,14 @@ class CellRunner:
             keep_logs(job.folder, evidence, self.folder.redact)
         speed = speed_of(evidence, cell.shape.cards) if attempt.outcome == "pass" else None
         attempt = _placed(attempt, str(job.folder.relative_to(self.folder.path)))
-        return Trial(attempt, ending, replace(evidence, logs={}), speed, job.environment)
+        return Trial(attempt, ending, replace(evidence, logs={}), speed, job)
 
     def not_run(self, cell: Cell, ending: Ending) -> Trial:
         return Trial(judge(cell, ending, Evidence(), self.plan.causes), ending, Evidence())
 
     async def inspect(self, cell: Cell, environment: Environment) -> tuple[Attempt, Path]:
         """Runs the known answer on one of the cell's cards. The folder then holds facts and kernels."""
-        variant = Variant(script="inspect_paddle.py", args=(cell.device,), launcher=False)
+        variant = Variant(script="inspect_paddle.py", launcher=False)
         case = replace(cell.case, name="inspect", manifest=Manifest(variants={"known-answer": variant}))
         check = replace(cell, case=case, variant_name="known-answer", shape=Shape(1, 1), timeout=600)
         folder = self.folder.work / "inspect" / cell.release.recipe.key

@@ -47,7 +47,7 @@ def cell_result(cell: Cell, trials: Sequence[Trial], setting: Setting) -> CellRe
     attempts = [trial.attempt for trial in trials]
     attempt, verdict = overall(attempts, cell.expectation)
     trial = next(each for each in trials if each.attempt is attempt)
-    evidence, ends, environment = trial.evidence, trial.evidence.ends, trial.environment
+    evidence, ends, environment = trial.evidence, trial.evidence.ends, trial.job and trial.job.environment
     notes = [*cell.case.notes, *(environment.notes if environment else ()), *evidence.notes]
     exercised = cell.variant.bug_needs in (None, cell.device)
     if not exercised and verdict:
@@ -73,6 +73,8 @@ def cell_result(cell: Cell, trials: Sequence[Trial], setting: Setting) -> CellRe
         checks=evidence.checks[:200],
         losses=evidence.losses,
         command=_portable(evidence.command),
+        env=trial.job.env if trial.job else {},
+        timeout=cell.timeout,
         reproduce=command_line(cell, setting.request, setting.runtime.name),
         extras=environment.extras if environment else {},
         cpu_seconds=round(sum(end.cpu_seconds for end in ends), 2) if ends else None,

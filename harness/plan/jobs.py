@@ -11,6 +11,17 @@ from harness.model.request import Request
 from harness.paths import CASES
 
 WORK = "@SCRATCH@/work"  # the supervisor's name for a cell's copy of its project
+COMMON_ENV = {
+    "LANG": "C.UTF-8",
+    "USER": "paddle-matrix",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONNOUSERSITE": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+}
 
 
 def make_job(
@@ -20,7 +31,7 @@ def make_job(
     flags = launcher.flags[cell.device] + (
         launcher.several_machines[cell.device] if cell.shape.nodes > 1 else ()
     )
-    env = {
+    env = COMMON_ENV | {
         "PADDLE_MATRIX_DEVICE": cell.device,
         "PADDLE_MATRIX_CARDS": str(cell.shape.cards),
         "PADDLE_MATRIX_SIZE": cell.size,

@@ -27,6 +27,7 @@ from harness.tools import ToolError, pause
 from harness.version import version
 
 LABEL = "paddle-matrix"
+SCRATCH = f"{LABEL}.scratch"  # on a build's first stage
 HOME = Path("/opt/paddle-matrix")
 VENV = HOME / "env"
 SETTINGS = re.compile(r"(https?|all|no)_proxy|UV_(\w*INDEX\w*|HTTP_\w+|INSECURE_HOST|EXCLUDE_NEWER)", re.I)
@@ -68,6 +69,26 @@ class Images:
                 with self.cache.scratch(lock) as scratch:
                     self._install(release, parent, base, tag, scratch, say)
         return tag
+
+    def ours(self) -> list[tuple[str, int]]:
+        """Names and sizes, each image before those that it is built on. Sizes count shared layers again."""
+        images = self.client.api.images(filters={"label": LABEL})
+        return [
+            (name, image["Size"])
+            for image in sorted(images, key=lambda each: -each["Size"])
+            for name in [tag for tag in image["RepoTags"] or () if tag != "<none>:<none>"] or [image["Id"]]
+            # Another's image inherits our labels if it is built on ours.
+            if name.startswith((f"{LABEL}:", f"{LABEL}-layer:"))
+            or (name == image["Id"] and SCRATCH in image["Labels"])
+        ]
+
+    def remove(self, name: str) -> bool:
+        """False if a container uses it."""
+        try:
+            self.client.images.remove(name)
+        except DockerException:
+            return False
+        return True
 
     def read(self, tag: str, name: str) -> bytes:
         """A file of the release's environment."""
@@ -113,8 +134,8 @@ class Images:
 
     def _remove_scratch(self, prefix: str) -> None:
         """The first stage holds the user's settings. This also takes what a killed build of this tag left."""
-        for image in self.client.images.list(filters={"label": f"{LABEL}.scratch", "dangling": True}):
-            if image.labels[f"{LABEL}.scratch"].startswith(prefix):
+        for image in self.client.images.list(filters={"label": SCRATCH, "dangling": True}):
+            if image.labels[SCRATCH].startswith(prefix):
                 self.client.images.remove(str(image.id), force=True)
 
     def _build(

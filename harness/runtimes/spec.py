@@ -47,15 +47,6 @@ def cell_command(job: Job, place: Place, labels: list[str], log_dir: str) -> lis
 def cell_env(job: Job, place: Place, labels: list[str], *, own_network: bool) -> dict[str, str]:
     """All of a cell's ranks see all of its cards: showing each only its own hides the Place bugs."""
     env = {
-        "LANG": "C.UTF-8",
-        "USER": "paddle-matrix",
-        "PYTHONUNBUFFERED": "1",
-        "PYTHONNOUSERSITE": "1",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "OMP_NUM_THREADS": "1",
-        "MKL_NUM_THREADS": "1",
-        "OPENBLAS_NUM_THREADS": "1",
-        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         "PADDLE_MATRIX_BUILD_DIR": str(job.environment.build_dir),
         "PADDLE_MATRIX_RECORDS": str(node_folder(job, place.node_rank) / "records"),
         "PADDLE_MATRIX_PARENT": f"supervisor-of-{'script' if job.launcher_flags is None else 'launcher'}",

@@ -1,7 +1,7 @@
 """Checks a Paddle with a known answer, and writes `facts.json` and `kernels.json` about it.
 
-Usage: inspect_paddle.py DEVICE [FOLDER]. A wheel for the wrong GPU can return zeros with only a warning,
-so importing it proves nothing.
+Usage: inspect_paddle.py DEVICE FOLDER, or as a cell. A wheel for the wrong GPU can return zeros with
+only a warning, so importing it proves nothing.
 """
 
 from __future__ import annotations
@@ -75,7 +75,9 @@ def read_registry(core: Any) -> dict[str, Any]:
                     ops.setdefault(op, {}).setdefault(device_name(found[2]), set()).add(type_name(found[1]))
     kernel_name = getattr(core, "_get_phi_kernel_name", str)
     aliases = {kernel_name(op): op for op in ops if kernel_name(op) not in (op, "deprecated")}
-    return {"devices": sorted(devices), "ops": ops, "aliases": aliases}
+    callable_ops = {name.rstrip("_") for name in dir(sys.modules.get("paddle._C_ops")) if name[0] != "_"}
+    defined = callable_ops - set(ops) - set(aliases)
+    return {"devices": sorted(devices), "ops": ops, "aliases": aliases, "defined": defined}
 
 
 def main(device: str, folder: str) -> None:
@@ -96,4 +98,4 @@ def main(device: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else os.environ["PADDLE_MATRIX_RECORDS"])
+    main(*(sys.argv[1:] or [os.environ["PADDLE_MATRIX_DEVICE"], os.environ["PADDLE_MATRIX_RECORDS"]]))

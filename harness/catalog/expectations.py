@@ -1,0 +1,56 @@
+"""Writes a run's outcomes into `case.toml` as its expectations, keeping all that is there."""
+
+from collections import defaultdict
+
+import tomlkit
+from tomlkit.items import AoT, Array
+
+from harness.catalog.cases import MANIFEST
+from harness.catalog.tomlfile import read_text, validate
+from harness.model.case import Case, Manifest
+from harness.model.result import CellResult, Run
+from harness.model.versions import NEWEST, public
+from harness.store.files import write_atomic
+
+
+def record_outcomes(case: Case, run: Run) -> int:
+    """Adds a rule for each steady surprise, before the older rules, as the first that applies wins.
+
+    A rule names only the releases that ran. Returns the number of rules added.
+    """
+    groups: dict[tuple[str, int, str, str | None], list[CellResult]] = defaultdict(list)
+    for cell in run.cells:
+        from_source = public(cell.release) == NEWEST or "+" in cell.release  # no range can name such a wheel
+        if cell.case == case.name and cell.surprise and cell.verdict != "flaky" and not from_source:
+            groups[cell.variant, cell.cards, cell.outcome, cell.cause].append(cell)
+    path = case.root / MANIFEST
+    document = tomlkit.parse(read_text(path))
+    for (variant, *_), cells in reversed(groups.items()):
+        table = document["variants"][variant]
+        inline = not isinstance(table, tomlkit.items.Table) or isinstance(table.get("expect"), Array)
+        rule = tomlkit.inline_table() if inline else tomlkit.table()
+        rule.update(_rule(cells, run))
+        if "expect" not in table:
+            table["expect"] = tomlkit.array() if inline else AoT([])
+        table["expect"].insert(0, rule)
+    if groups:
+        validate(Manifest, tomlkit.parse(text := document.as_string()).unwrap(), path)
+        write_atomic(path.resolve(), text)
+    return len(groups)
+
+
+def _rule(cells: list[CellResult], run: Run) -> dict[str, object]:
+    first = cells[0]
+    rule: dict[str, object] = {
+        "releases": ",".join(cell.release for cell in cells),
+        "device": first.device,
+        "cards": first.cards,
+        "outcome": first.outcome,
+    }
+    if first.cause:
+        rule["cause"] = first.cause
+    kinds = {(cell.message or "").partition(":")[0] for cell in cells}
+    if first.cause == "unknown" and len(kinds) == 1 and (kind := kinds.pop()).isidentifier():
+        rule["message"] = kind  # or any other failure would be expected too
+    seen = (first.message or "it passed")[:160]
+    return rule | {"reason": f"Recorded on {run.started[:10]}: {seen}", "basis": "measured"}

@@ -1,0 +1,40 @@
+"""`paddle-matrix doctor`."""
+
+import sys
+from typing import Any
+
+import click
+
+from harness.cli import options
+from harness.errors import BROKEN
+
+
+@click.command("doctor")
+@options.where
+@click.option(
+    "--deep", is_flag=True, help="Also build one release, and run a known answer and an all-reduce."
+)
+def command(deep: bool, **given: Any) -> None:
+    """Say what this machine can run, and how to get the rest."""
+    from harness.cli.progress import show_progress
+    from harness.cli.run import REPORTS
+    from harness.pipeline.checkup import first_contact, look_around
+    from harness.pipeline.ledger import new_run_id
+    from harness.pipeline.prepare import find_setting
+    from harness.store.redact import Redactor
+
+    request = options.make_request(given)
+    out = REPORTS / f"doctor-{new_run_id()}"
+    with show_progress() as progress:
+        findings = list(look_around(find_setting(request, progress, pull=False)))
+        trials = list(first_contact(request, out, progress)) if deep else []
+    redact = Redactor.for_this_machine()
+    lines = [
+        redact(f"{'ok' if each.works else '--'}  {each.topic:<14}{each.text}") for each in findings + trials
+    ]
+    if all(each.works for each in trials):
+        click.echo("\n".join(lines))
+        return
+    click.echo("\n".join(["Paste this into a bug report; it holds no secrets:", "```text", *lines, "```"]))
+    click.echo(f"Every rank's log is in {out.absolute()}")
+    sys.exit(BROKEN)
