@@ -68,8 +68,7 @@ def _description(grid: Grid, cell: CellResult, w: Words) -> list[str]:
     lines = [
         w("issue.opening", release=cell.release, cards=cards, name=name, result=wording.result(cell, w)),
         w("issue.variant", about=about) if (about := grid.variant(cell).about) else "",
-        wording.not_exercised(grid, cell, w),
-        *(w("issue.note", note=note) for note in cell.notes),
+        *(w("issue.note", note=note) for note in wording.notes(grid, cell, w)),
     ]
     link = [w("issue.upstream", url=quote(case.upstream, safe=":/?#=&%+~"))] if case.upstream else []
     return [markdown(line) for line in lines if line] + link

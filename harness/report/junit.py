@@ -69,8 +69,7 @@ def _account(grid: Grid, cell: CellResult, w: Words) -> str:
         f"Outcome: {wording.result(cell, w)}, with {wording.cards(cell, w)}",
         f"Expected: {expected}",
         shorten(cell.message or "", 4000),
-        wording.not_exercised(grid, cell, w),
-        *cell.notes,
+        *wording.notes(grid, cell, w),
         f"Reproduce: {cell.reproduce}" if cell.reproduce else "",
     ]
     return "\n".join(line for line in lines if line)

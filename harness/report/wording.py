@@ -8,6 +8,8 @@ from harness.report.tally import failed_attempts, tally
 from harness.report.text import day, one_line
 from harness.report.words import Lang, Words
 
+NOT_EXERCISED = "This cell did not exercise the reported bug"  # how the note in results.json begins
+
 
 def finding_sentences(run: Run, lang: Lang = "en") -> list[str]:
     """One line for each finding, for the terminal."""
@@ -66,10 +68,12 @@ def device(needed: Device | None, w: Words) -> str:
     return w(f"device.{needed or 'other'}")
 
 
-def not_exercised(grid: Grid, cell: CellResult, w: Words) -> str:
+def notes(grid: Grid, cell: CellResult, w: Words) -> list[str]:
+    """A cell's notes. That it missed the reported bug comes first, once, and in the reader's language."""
+    others = [note for note in cell.notes if not note.startswith(NOT_EXERCISED)]
     if cell.exercised or not cell.ran:
-        return ""
-    return w("cell.not_exercised", device=device(grid.variant(cell).bug_needs, w))
+        return others
+    return [w("cell.not_exercised", device=device(grid.variant(cell).bug_needs, w)), *others]
 
 
 def cards(cell: CellResult, w: Words) -> str:

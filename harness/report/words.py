@@ -8,6 +8,8 @@ from pathlib import Path
 from string import Formatter
 from typing import Literal
 
+from harness.report.text import figure
+
 Lang = Literal["en", "zh"]
 LONGEST_LIST = 8
 # Chinese phrases leave a space beside a placeholder, which only a Latin word or a number needs.
@@ -37,6 +39,8 @@ class Words(Formatter):
     def format_field(self, value: object, format_spec: str) -> str:
         if "|" in format_spec:
             return format_spec.split("|")[value != 1]
+        if format_spec == "percent" and isinstance(value, float):
+            return f"{figure(100 * value)}%"
         return self.listed(value) if isinstance(value, list | tuple) else format(value, format_spec)
 
     def listed(self, items: Sequence[str]) -> str:

@@ -84,7 +84,13 @@ def test_the_top_says_what_ran_where_and_what_did_not(render):
     assert "fixed 2.2.2 → 3.3.1 a / v N1C2 Segmentation fault" in top
     assert "1 skipped on 2.1.2. No collectives." in top
     assert "1 cell did not exercise the reported bug." in top
-    assert "differ from those on 2.2.2 by 0.25" in top and "1 result was reused" in top
+    assert "differ from those on 2.2.2 by 25.0%" in top and "1 result was reused" in top
+
+
+def test_a_cell_says_once_that_it_missed_the_reported_bug(render):
+    notes = ("This cell did not exercise the reported bug, which shows only on the GPU.", "A shim was used.")
+    text = render(make_run(make_cell(exercised=False, notes=notes))).text
+    assert text.count("This cell did not exercise") == 1 and "A shim was used." in text
 
 
 def test_a_missing_api_is_not_called_a_fixed_bug(render):
