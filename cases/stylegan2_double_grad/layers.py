@@ -76,7 +76,9 @@ class Conv(nn.Layer):
         self.padding = kernel // 2
 
     def forward(self, x: paddle.Tensor) -> paddle.Tensor:
-        return F.conv2d(x, self.weight * self.gain, self.bias, padding=self.padding)
+        # On 2.4.2, a bias that is given to F.conv2d silently cuts the second order.
+        y = F.conv2d(x, self.weight * self.gain, padding=self.padding)
+        return y + self.bias.reshape([1, -1, 1, 1])
 
 
 class StyledConv(nn.Layer):
