@@ -31,6 +31,7 @@ class Resolver:
     pinned: Mapping[str, str] = field(default_factory=dict)  # what `latest` was when a resumed run began
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    _offline: str = ""
 
     def resolve(self, text: str) -> list[Release]:
         """Oldest first, and each once."""
@@ -55,7 +56,8 @@ class Resolver:
                 versions.update(self.index.versions(package, python))
             except MachineError as error:
                 versions.update(self.index.remembered(package, python))
-                self._note(f"Only releases seen before are known, because {error}.")
+                self._offline = f"Only releases seen before are known, because {error}."
+                self._note(self._offline)
         return sorted((each for each in versions if series_of(self.table, each)), key=order)
 
     def _listings(self) -> list[tuple[str, str]]:
@@ -91,11 +93,13 @@ class Resolver:
         if str(version) in (*seen, *self.cached) or version.is_devrelease:
             return str(version)
         published = self.published()
-        if str(version) in published or (self.notes and not seen):  # unchecked: its build will tell
+        if str(version) in published or (self._offline and not seen):  # unchecked: its build will tell
             return str(version)
         problem = f"There is no Paddle release {version}"
         nearest = did_you_mean(str(version), published)
-        raise InputError(problem, " ".join([nearest, "`paddle-matrix releases` lists them.", *self.notes]))
+        raise InputError(
+            problem, " ".join([nearest, "`paddle-matrix releases` lists them.", self._offline]).strip()
+        )
 
     def _in_range(self, item: str, span: Span) -> list[str]:
         """Final releases, and the pre-releases that the range or the default list names."""
@@ -103,8 +107,8 @@ class Resolver:
         named = {*map(self._exact, ends), *self.table.default}
         inside = [each for each in self.published() if each in span]
         versions = [each for each in inside if each in named or not Version(each).is_prerelease]
-        if not versions and self.notes:
-            raise MachineError(" ".join(self.notes), "Check the network, or name the releases one by one.")
+        if not versions and self._offline:
+            raise MachineError(self._offline, "Check the network, or name the releases one by one.")
         if not versions:
             raise InputError(f"No Paddle release is in '{item}'", "`paddle-matrix releases` lists them.")
         return versions

@@ -58,6 +58,7 @@ class HereExecutor:
         self._running: set[Ticket] = set()
         self._busy_since: dict[Card, float] = {}
         self._processors: int | None = None  # the lease on them, held while anything runs
+        self._timing = False  # timed jobs never run beside others
         self._blocked_since: float | None = None
         self._wake: asyncio.Handle | None = None
 
@@ -113,9 +114,7 @@ class HereExecutor:
                 self._start(ticket)
 
     def _has_room(self, ticket: Ticket) -> bool:
-        if not self._running:
-            return True
-        if any(other.job.timing != ticket.job.timing for other in self._running):
+        if ticket.job.timing != self._timing:
             return False
         if ticket.job.timing and self._cores_wanted(ticket) > len(self._free_cores()):
             return False
@@ -165,7 +164,7 @@ class HereExecutor:
             if lease is not None and self.in_use(card):
                 os.close(lease)
                 if card not in self._busy_since:
-                    self.say(f"Card {card.index} is in use; waiting {self.card_wait:g} s at most.")
+                    self.say(f"Waiting up to {self.card_wait:g} s for busy card {card.index}.")
                 self._busy_since.setdefault(card, time.monotonic())
                 continue
             self._busy_since.pop(card, None)
@@ -176,13 +175,14 @@ class HereExecutor:
     def _why_skipped(self, ticket: Ticket) -> str:
         busy = ", ".join(str(card.index) for card in self._busy_since)
         return (
-            f"It needs {ticket.width} of {len(self.host.cards)} cards, and someone else kept using card {busy} "
-            f"for {self.card_wait:g} s. Run it when they are done, or raise --card-wait."
+            f"It needs {ticket.width} of {len(self.host.cards)} cards, and someone else kept using card "
+            f"{busy} for {self.card_wait:g} s. Run it when they are done, or raise --card-wait."
         )
 
     def _may_use_processors(self, timing: bool) -> bool:
         """Runs share the processors, except that a timing pass has them to itself if it can get them."""
-        if self._processors is None:
+        if not self._running:
+            self._timing = timing
             self._processors = self._leases.take(f"cores-{digest(self.cores)}", shared=not timing)
         if self._processors is not None:
             self._blocked_since = None
@@ -190,7 +190,7 @@ class HereExecutor:
         if self._blocked_since is None:
             self._blocked_since = time.monotonic()
             self.say("Waiting for another run on this machine: timed cells share no core.")
-        return timing and time.monotonic() - self._blocked_since > self.card_wait
+        return self._timing and time.monotonic() - self._blocked_since > self.card_wait
 
     def _release_processors_if_idle(self) -> None:
         if self._processors is not None and not self._running:

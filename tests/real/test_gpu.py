@@ -1,0 +1,97 @@
+"""Discovery, leases and telemetry on a real NVIDIA card. The script calls the driver, with no Paddle."""
+
+import asyncio
+import subprocess
+import sys
+
+import pytest
+
+from harness.catalog.table import load_table
+from harness.errors import MachineError
+from harness.executors.here import HereExecutor
+from harness.hardware import machine
+from harness.runtimes.cache import Cache
+from harness.runtimes.local import LocalRuntime
+from harness.store.evidence import read_evidence
+from tests import standins
+
+pytestmark = pytest.mark.xdist_group("gpu")
+HOLDS_A_GIGABYTE = """
+import ctypes, sys, time
+cuda, context, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+if code := cuda.cuInit(0):
+    sys.exit(f"cuInit gave {code}")
+assert not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) and not cuda.cuCtxSetCurrent(context)
+assert not cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(2**30))
+print("holding", flush=True)
+time.sleep(float(sys.argv[1]))
+"""
+
+
+@pytest.fixture(autouse=True)
+def card():
+    try:
+        return machine.find_cards("gpu")[0]
+    except MachineError as error:
+        pytest.skip(f"no GPU: {error}")
+
+
+@pytest.fixture
+def run(tmp_path, card):
+    """Runs the script once in each of several runs at the same time."""
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/train.py").write_text(HOLDS_A_GIGABYTE)
+
+    async def one(number, card_wait, fields):
+        executor = HereExecutor(LocalRuntime(Cache(tmp_path)), machine.describe([card]), card_wait=card_wait)
+        values = {"device": "gpu", "arguments": ("train.py", "1")} | fields
+        job = standins.job(tmp_path, **values).model_copy(update={"folder": tmp_path / str(number)})
+        ending = await executor.run(job)
+        executor.close()
+        return ending, read_evidence(job.folder)
+
+    async def several(runs, card_wait, fields):
+        return await asyncio.gather(*(one(number, card_wait, fields) for number in range(runs)))
+
+    return lambda runs=1, card_wait=60, **fields: asyncio.run(several(runs, card_wait, fields))
+
+
+def test_discovery_agrees_with_nvidia_smi(card, monkeypatch):
+    query = [
+        "nvidia-smi",
+        f"--id={card.uuid}",
+        "--query-gpu=name,driver_version,compute_cap",
+        "--format=csv,noheader",
+    ]
+    assert (
+        subprocess.check_output(query, text=True).strip()
+        == f"{card.model}, {card.driver}, {card.capability / 10}"
+    )
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", card.uuid[:12])
+    assert machine.choose_device("gpu") == ("gpu", [card])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert machine.choose_device(None) == ("cpu", [])
+
+
+def test_two_runs_take_turns_on_one_card_and_its_memory_is_measured(run, card):
+    results = run(runs=2)
+    first, second = sorted((evidence.ends[0] for _, evidence in results), key=lambda end: end.started)
+    assert first.stopped < second.started
+    for ending, evidence in results:
+        assert evidence.logs["workerlog.0"] == "holding\n"
+        assert 2**30 <= ending.peak_card_memory < 2 * 2**30
+        assert card.model in ending.hardware
+
+
+def test_a_card_that_a_stranger_uses_is_left_alone(run):
+    with subprocess.Popen([sys.executable, "-c", HOLDS_A_GIGABYTE, "60"], stdout=subprocess.PIPE) as stranger:
+        stranger.stdout.readline()
+        ((ending, _),) = run(card_wait=1)
+        stranger.kill()
+    assert "someone else kept using card" in ending.skip
+
+
+@pytest.mark.parametrize("setting", sorted({each.hide_gpus for each in load_table().launchers.values()}))
+def test_a_cpu_cell_of_a_gpu_wheel_sees_no_card(run, setting):
+    ((_, evidence),) = run(device="cpu", env={"CUDA_VISIBLE_DEVICES": setting})
+    assert evidence.logs["workerlog.0"] == "cuInit gave 100\n"  # CUDA_ERROR_NO_DEVICE

@@ -1,0 +1,162 @@
+import pytest
+
+from harness.catalog import projects
+from harness.catalog.cases import load_cases
+from harness.catalog.expectations import record_outcomes
+from harness.diagnosis import load_causes
+from harness.errors import InputError
+from harness.model.request import Request
+from tests.builders import make_cell, make_run
+
+CAUSES = load_causes().ids
+MANIFEST = """\
+# 注释 stays
+title = "多卡"
+
+[variants.reported]
+script = "train.py"  # and so does this
+args = ["--steps", 3]
+
+[[variants.reported.expect]]
+releases = "2.2.2..2.3"
+device = "cpu"
+outcome = "fail"
+cause = "unused-parameters"
+reason = "Known."
+basis = "measured"
+
+# about the remedy
+[variants.remedy]
+script = "train.py"
+"""
+
+
+def load(*paths, **fields):
+    return load_cases(Request(paths=paths, **fields), CAUSES)
+
+
+@pytest.fixture
+def manifest(write):
+    write("train.py")
+    return write("case.toml", MANIFEST)
+
+
+def test_the_built_in_cases():
+    cases = {case.name: case for case in load()}
+    assert sorted(cases) == ["mlp_unused_params", "ppyolo_sync_bn", "stylegan2_double_grad", "swin_spawn"]
+    for case in cases.values():
+        assert {"reported", "remedy", "single_card"} <= set(case.manifest.variants)
+    assert load("swin_spawn") == [cases["swin_spawn"]]
+
+
+def test_the_first_rule_that_applies(manifest):
+    variant = load(manifest)[0].manifest.variants["reported"]
+    assert variant.args == ("--steps", "3")
+    assert variant.expectation("2.3.0rc0", "cpu", 2).cause == "unused-parameters"
+    assert variant.expectation("2.3.0rc0", "gpu", 2) is variant.expectation("3.3.1", "cpu", 2) is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+def test_as_editors_save_it(manifest, encoding):
+    manifest.write_bytes(MANIFEST.replace("\n", "\r\n").encode(encoding))
+    assert load(manifest.parent)[0].manifest.title == "多卡"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("title", "titel", "Did you mean 'title'"),
+        ("outcome =", "outcom =", r"expect\[1\].outcom. Did you mean 'outcome'"),
+        ('"fail"', '"fial"', "Did you mean 'fail'"),
+        ('"cpu"', '"CPU"', "Did you mean 'cpu'"),
+        ("unused-parameters", "unused-params", "Did you mean 'unused-parameters'"),
+        ('"train.py"  #', '"trian.py"  #', "Did you mean 'train.py'"),
+        ('"train.py"  #', '"../train.py"  #', "not in that folder"),
+        ('cause = "unused-parameters"\n', "", "needs a cause"),
+        ('reason = "Known."\n', "", "reason is missing"),
+        ("2.2.2..2.3", "2.2.2-2.3", "not a version or a range"),
+        ('["--steps", 3]', '"--steps"', "must be a list"),
+        ('["--steps", 3]', "[]\ncards = 0", "list of counts"),
+        ('["--steps", 3]', "[]\ntimeout = nan", "finite"),
+        ("[[variants.reported.expect]]", "[variants.reported.expect]", "double brackets"),
+        ('"Known."', "“Known.”", "curly quote"),
+        ('"Known."', "[" * 5000, "nested too deeply"),
+        ("# 注释", "#" + "x" * 300_000, "larger than 256 kB"),
+        ('title = "多卡"', 'requirements = ["PaddlePaddle_GPU"]', "replace the Paddle under test"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_mistakes_name_the_file_and_the_remedy(manifest, old, new, said):
+    manifest.write_text(MANIFEST.replace(old, new))
+    with pytest.raises(InputError, match=f"case.toml.*{said}"):
+        load(manifest)
+
+
+def test_a_missing_script_suggests_its_neighbour(write):
+    with pytest.raises(InputError, match=r"Did you mean '.*/train.py'"):
+        load(write("train.py").with_name("trian.py"))
+
+
+def test_two_cases_cannot_share_a_name(write):
+    with pytest.raises(InputError, match="both be the case 'bug'"):
+        load(write("a/bug.py"), write("b/bug.py"))
+
+
+def test_a_script_keeps_what_it_imports_and_names_and_sees_the_rest(write):
+    script = write("bug.py", "import json\nfrom pkg.net import Net\nopen('data/x.txt')")
+    write("pkg/net.py", "from . import parts\nfrom .. import *")
+    for name in (
+        "pkg/__init__.py",
+        "pkg/parts.py",
+        "data/x.txt",
+        "my.yml",
+        "diary.txt",
+        ".env",
+        "env/pyvenv.cfg",
+    ):
+        write(name)
+    (case,) = load(script, args=("--config=my.yml",))
+    assert sorted(case.kept) == [
+        "bug.py",
+        "data/x.txt",
+        "my.yml",
+        "pkg/__init__.py",
+        "pkg/net.py",
+        "pkg/parts.py",
+    ]
+    assert set(case.files) - set(case.kept) == {"diary.txt"}
+
+
+def test_a_large_folder_is_not_copied_unless_it_is_called_a_project(write, monkeypatch):
+    script = write("bug.py")
+    for number in range(5):
+        write(f"{number}.bin")
+    monkeypatch.setattr(projects, "NEIGHBOUR_LIMITS", (3, 1000))
+    (case,) = load(script)
+    assert case.files == ("bug.py",)
+    assert "--project" in case.notes[0]
+    monkeypatch.setattr(projects, "PROJECT_LIMITS", (3, 1000))
+    with pytest.raises(InputError, match="--mount"):
+        load(script, project=script.parent)
+
+
+def test_a_link_that_loops_is_left_out(write):
+    script = write("bug.py")
+    (script.parent / "again").symlink_to(script.parent)
+    assert load(script, project=script.parent)[0].files == ("bug.py",)
+
+
+def test_recording_adds_rules_and_keeps_comments(manifest):
+    run = make_run(
+        make_cell("project/reported/2.2.2/N1C2", verdict="fixed"),
+        make_cell("project/remedy/2.2.2/N1C2", "fail", verdict="new-failure"),
+        make_cell("project/remedy/3.3.1/N1C2", "fail", verdict="new-failure"),
+        make_cell("project/reported/3.3.1/N1C2", "fail", verdict="flaky"),
+    )
+    assert record_outcomes(load(manifest)[0], run) == 2
+    lines = iter(manifest.read_text().splitlines())
+    assert all(line in lines for line in MANIFEST.splitlines() if line)
+    reported, remedy = load(manifest)[0].manifest.variants.values()
+    assert [reported.expectation(each, "cpu", 2).outcome for each in ("2.2.2", "2.3.0")] == ["pass", "fail"]
+    assert remedy.expectation("3.3.1", "cpu", 2).message == "RuntimeError"
+    assert remedy.expectation("2.6.2", "cpu", 2) is reported.expectation("3.3.1", "cpu", 2) is None
