@@ -13,6 +13,7 @@ from harness.model.base import Device, Outcome
 from harness.model.result import CellResult, Run, VariantInfo
 
 REPORTED, REMEDY, SINGLE_CARD = "reported", "remedy", "single_card"
+State = Literal["passed", "drifted", "failed", "flaky", "not_run"]  # "drifted" passed, with other losses
 
 
 class Row(NamedTuple):
@@ -78,10 +79,7 @@ class Control:
 
     variant: str
     about: str
-    passed: tuple[str, ...]
-    failed: tuple[str, ...]
-    flaky: tuple[str, ...]
-    not_run: tuple[str, ...]
+    releases: dict[State, list[str]]
 
 
 @dataclass(frozen=True)
@@ -180,14 +178,15 @@ def _findings_of(grid: Grid, row: Row) -> Iterator[Finding]:
 
 
 def _control(grid: Grid, row: Row, releases: Sequence[str]) -> Control:
-    passed, failed, flaky, not_run = list[str](), list[str](), list[str](), list[str]()
+    states: dict[State, list[str]] = {}
     for release in releases:
-        cell = grid.rows.get(row, {}).get(release)
-        if cell is None or not cell.ran:
-            not_run.append(release)
-        elif cell.verdict == "flaky":
-            flaky.append(release)
-        else:
-            (failed if cell.failed else passed).append(release)
-    about = grid.cases[row.case].variants[row.variant].about
-    return Control(row.variant, about, tuple(passed), tuple(failed), tuple(flaky), tuple(not_run))
+        states.setdefault(_state(grid.rows.get(row, {}).get(release)), []).append(release)
+    return Control(row.variant, grid.cases[row.case].variants[row.variant].about, states)
+
+
+def _state(cell: CellResult | None) -> State:
+    if cell is None or not cell.ran:
+        return "not_run"
+    if cell.verdict == "flaky":
+        return "flaky"
+    return "failed" if cell.failed else "passed" if cell.drift is None else "drifted"

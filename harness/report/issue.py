@@ -38,7 +38,8 @@ def environment(grid: Grid, cell: CellResult, w: Words) -> list[tuple[str, str]]
     info, run = grid.releases[cell.release], grid.run
     facts = info.facts
     lines = [
-        ("Paddle", f"{cell.release} ({info.recipe.package}, {info.build})"),
+        ("Paddle", f"{cell.release} ({info.recipe.package})"),
+        (w("env.build"), "" if info.build == "cpu" else info.build),
         (w("env.commit"), facts.commit if facts else ""),
         ("Python", facts.python if facts else ""),
         ("NumPy", facts.packages.get("numpy", "") if facts else ""),

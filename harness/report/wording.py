@@ -15,13 +15,15 @@ def finding_sentences(run: Run, lang: Lang = "en") -> list[str]:
     """One line for each finding, for the terminal."""
     w = Words(lang)
     return [
-        w("finding.line", name=one_line(f"{f.row.case}/{f.row.variant}"), cause=f.cause, text=describe(f, w))
-        for f in findings(run)
+        w.sentences(
+            f"[{one.cause}] {one_line(one.row.case)}/{one.row.variant} {claim(one, w)}", context(one, w)
+        )
+        for one in findings(run)
     ]
 
 
-def describe(finding: Finding, w: Words) -> str:
-    """What follows the variant's name: "fails on 2.2.2 and 3.3.1 with 2 CPU ranks", and so on."""
+def claim(finding: Finding, w: Words) -> str:
+    """What follows the variant's name: "fails on 2.2.2 and 3.3.1 with 2 CPU ranks"."""
     first, releases = finding.cells[0], finding.releases
     where = w.listed(releases)
     if finding.unbroken and len(releases) > 4:
@@ -33,8 +35,13 @@ def describe(finding: Finding, w: Words) -> str:
         text += w("finding.attempts", k=failed, n=sum(len(cell.attempts) for cell in finding.cells))
     if finding.passed:
         text += w("finding.passes", releases=finding.passed)
-    unseen = "" if first.exercised else w("finding.not_exercised", device=device(finding.bug_needs, w))
-    return w.sentences(text + w("list.stop"), _controls(finding, w), unseen)
+    return text + w("list.stop")
+
+
+def context(finding: Finding, w: Words) -> str:
+    """What narrows a claim down, and what it is not."""
+    unseen = w("finding.not_exercised", device=device(finding.bug_needs, w))
+    return w.sentences(_controls(finding, w), "" if finding.cells[0].exercised else unseen)
 
 
 def _controls(finding: Finding, w: Words) -> str:
@@ -52,9 +59,7 @@ def _controls(finding: Finding, w: Words) -> str:
     alike: dict[str, list[str]] = {}
     mixed = []
     for name, control in named:
-        states = {"passed": control.passed, "failed": control.failed}
-        states |= {"flaky": control.flaky, "not_run": control.not_run}
-        found = {state: releases for state, releases in states.items() if releases}
+        found = control.releases
         if len(found) == 1:
             alike.setdefault(next(iter(found)), []).append(name)
         else:

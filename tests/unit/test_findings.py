@@ -48,6 +48,11 @@ def test_controls_that_did_not_run_are_not_said_to_pass():
     assert text.endswith("single_card did not run; the remedy passes on 2.1.2, did not run on 2.2.2.")
 
 
+def test_a_remedy_whose_losses_drift_does_not_simply_pass():
+    text = sentence(*row("f"), *row("p", "remedy", drift=0.4, drift_from="3.3.1"))
+    assert text.endswith("the remedy passes, but with drifting losses.")
+
+
 def test_a_remedy_counts_only_on_as_many_cards():
     assert sentence(*row("f"), *row("p", "remedy", 1)).endswith("the remedy did not run.")
 
