@@ -20,7 +20,7 @@ def main(run: str, picture: str) -> None:
         clip = {"x": 0, "y": 0, "width": 1328, "height": first_case["y"] + first_case["height"] + 8}
         shot = page.screenshot(full_page=True, clip=clip)
     image = Image.open(io.BytesIO(shot)).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(picture, optimize=True)
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(picture, optimize=True)
 
 
 if __name__ == "__main__":
