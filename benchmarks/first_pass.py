@@ -63,5 +63,5 @@ def measure(scratch: Path) -> Iterator[str]:
     serial = [bare(job, scratch) for job in jobs]
     wall, floor = sum(each.wall for each in serial), sum(each.cpu for each in serial) / len(cores())
     yield f"{wall / ours.wall:.2f} times faster than a loop: {ours.wall:.0f} s against {wall:.0f} s"
-    yield f"{ours.wall / floor:.2f} times the processor time of {len(jobs)} cells over the cores, {floor:.0f} s"
+    yield f"{ours.wall / floor:.2f} times {len(jobs)} cells' processor time over the cores, {floor:.0f} s"
     yield f"processor time in our run, over the cores: {ours.cpu / len(cores()):.0f} s"

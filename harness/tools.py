@@ -1,15 +1,21 @@
 """Running helper programs (uv, pip, patchelf, Slurm's) so that an interrupt ends them too."""
 
+import ctypes
 import os
+import signal
 import subprocess
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from harness.errors import MachineError
 
 stopping = threading.Event()  # set when the user interrupts; all long waits look at it
+PR_SET_PDEATHSIG = 1
+# Otherwise the installer of a killed build would go on writing to the cache.
+_die_with_us = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 class Stopped(Exception):
@@ -17,12 +23,12 @@ class Stopped(Exception):
 
 
 class ToolError(MachineError):
-    def __init__(self, problem: str, output: str, remedy: str = "") -> None:
+    def __init__(self, problem: str, output: str, remedy: str = "", *, crashed: bool = False) -> None:
         lines = [line.strip() for line in output.splitlines() if line.strip()]
         if "No space left on device" in output:
             remedy = "Free some disk space (see `paddle-matrix prune`), or move PADDLE_MATRIX_CACHE."
         super().__init__(f"{problem}: {' '.join(lines[-6:])[-900:]}", remedy)
-        self.output = output
+        self.output, self.crashed = output, crashed
 
 
 def pause(seconds: float) -> None:
@@ -50,6 +56,7 @@ def run_tool(
             errors="replace",
             env=env,
             cwd=cwd,
+            preexec_fn=_die_with_us,
         )
     except OSError as error:
         raise ToolError(problem, f"{command[0]}: {error.strerror}", remedy) from None
@@ -68,5 +75,6 @@ def run_tool(
             process.kill()
     if process.returncode:
         pause(0)
-        raise ToolError(problem, errors or output or f"exit code {process.returncode}", remedy)
+        said = errors or output or f"exit code {process.returncode}"
+        raise ToolError(problem, said, remedy, crashed=process.returncode < 0)
     return output

@@ -91,3 +91,24 @@ def write_wheel(path, name="paddlepaddle", version="3.3.1", tag="cp310-cp310-lin
         for member, text in (files or {"origin.txt": path.name}).items():
             wheel.writestr(member, text)
     return path
+
+
+# Enough of Paddle to pass the known answer, in a wheel that installs in a moment.
+TINY_PADDLE = {
+    "paddle/__init__.py": """
+import sys, types
+class Anything:
+    def __getattr__(self, name): return self
+    def __call__(self, *args, **kwargs): return self
+    def tolist(self): return next(answers)
+answers = iter([[[7, 10], [15, 22]], [[7, 11], [9, 13]], [18]])
+to_tensor = matmul = nn = ones = set_device = Anything()
+__version__, version = "3.3.1", types.SimpleNamespace(commit="tiny")
+""",
+    "paddle/base/core.py": "is_compiled_with_cuda = is_compiled_with_xpu = bool\n"
+    "def _get_all_register_op_kernels(library): return {}",
+}
+
+
+def tiny_wheel(path, files=TINY_PADDLE):
+    return write_wheel(path, tag="py3-none-any", files=files)

@@ -91,7 +91,8 @@ def _ask(package: str, python: str, url: str) -> list[str]:
         raise MachineError(f"UV_OFFLINE forbids asking {where}")
     command = [sys.executable, "-m", "pip", "index", "versions", package, "--json", "--pre"]
     command += ["--python-version", python, "--only-binary", ":all:", "--retries", "1", "--timeout", "20"]
-    env = dict(os.environ, PIP_DISABLE_PIP_VERSION_CHECK="1", PIP_NO_INPUT="1")
+    command += ["--disable-pip-version-check", "--no-input"]
+    env = dict(os.environ)
     if url:  # this index alone, or its absence would be answered by another's older release
         command += ["--isolated", "--index-url", url, *(["--cert", ca] if (ca := certificates()) else [])]
         env["PIP_CONFIG_FILE"] = os.devnull

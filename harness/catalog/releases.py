@@ -21,6 +21,12 @@ from harness.model.versions import NEWEST, Span, order, parse_span, public
 MOVING = ("latest", "nightly")
 
 
+def list_entries(text: str) -> list[str]:
+    if "," in text and os.path.exists(os.path.expanduser(text)):
+        return [text]
+    return [item.strip() for item in re.split("[,，]", text) if item.strip()]
+
+
 @dataclass
 class Resolver:
     table: Table
@@ -35,10 +41,8 @@ class Resolver:
 
     def resolve(self, text: str) -> list[Release]:
         """Oldest first, and each once."""
-        whole_path = "," in text and os.path.exists(text)
-        items = [text] if whole_path else [item.strip() for item in re.split("[,，]", text) if item.strip()]
         found: dict[str, Release] = {}
-        for item in sorted(items or self.table.default, key=lambda each: each in MOVING):
+        for item in sorted(list_entries(text) or self.table.default, key=lambda each: each in MOVING):
             for release in self._item(item):
                 if release.recipe.key not in found or not release.from_range:
                     found[release.recipe.key] = release

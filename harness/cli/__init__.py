@@ -41,8 +41,11 @@ class Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> None:
+        from harness.interrupts import on_interrupt
+
         try:
-            super().invoke(ctx)
+            with on_interrupt(_unwind):
+                super().invoke(ctx)
         except MatrixError as error:
             _fail(str(error), error.exit_code)
         except KeyboardInterrupt:
@@ -57,6 +60,10 @@ class Commands(click.Group):
             import traceback
 
             _fail(f"{traceback.format_exc()}This is a fault in paddle-matrix. Please report it.", BROKEN)
+
+
+def _unwind() -> None:
+    raise KeyboardInterrupt
 
 
 def _fail(message: str, code: int) -> None:

@@ -2,13 +2,18 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness.cli import options
-from harness.errors import BROKEN, OK, SURPRISE, InputError
+from harness.errors import BROKEN, OK, SURPRISE, InputError, MachineError
+
+if TYPE_CHECKING:
+    from harness.model.result import Run
+    from harness.runtimes.cache import Cache
 
 UNSENT = "unsent.json"  # alerts that the webhook has not yet taken
 
@@ -70,6 +75,7 @@ def command(site: Path, keep_logs: int, webhook: str | None, **given: Any) -> No
     for folder, old in stored[:-keep_logs]:
         if prune_logs(folder):
             render(old, folder, plan.causes)  # the page holds logs too
+    _free_old_nightlies(runs, plan.setting.cache)
     links = [(f"{RUNS}/{folder.name}/index.html", each) for folder, each in stored]
     index = write_site(site, links, trends, run.request.lang)
     summary = summary_markdown(run, comparison, alerts)
@@ -81,10 +87,21 @@ def command(site: Path, keep_logs: int, webhook: str | None, **given: Any) -> No
     sys.exit(SURPRISE if alerts else BROKEN if exit_code(run) == BROKEN or not delivered else OK)
 
 
+def _free_old_nightlies(runs: "list[Run]", cache: "Cache") -> None:
+    """Each takes gigabytes, and is never run again."""
+    from harness.runtimes.inventory import inventory
+
+    old = {info.recipe.key for run in runs for info in run.releases if info.requested == "nightly"}
+    old -= {info.recipe.key for info in runs[-1].releases}
+    with suppress(MachineError):
+        for item in inventory(cache, removing=False) if old else ():
+            if any(key in item.name for key in old):
+                item.remove()
+
+
 def _notify(url: str, unsent: Path, alerts: list[str], run_id: str) -> bool:
     """An alert is raised once, so one that could not be sent waits for the next night."""
     import urllib.request
-    from contextlib import suppress
     from http.client import HTTPException
 
     from harness.store.files import write_atomic

@@ -8,6 +8,7 @@ import click
 
 from harness.cli import options
 from harness.errors import InputError
+from harness.interrupts import uninterrupted
 
 if TYPE_CHECKING:
     from harness.diagnosis import Causes
@@ -71,7 +72,8 @@ def show(
     from harness.report.terminal import print_run
 
     try:
-        page = render(run, folder, causes, lang, comparison, trends)
+        with uninterrupted():
+            page = render(run, folder, causes, lang, comparison, trends)
     finally:
         print_run(run)
     click.echo(f"\nReport: {page.absolute()}")

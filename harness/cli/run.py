@@ -109,7 +109,8 @@ def _request(given: dict[str, Any], earlier: "Run | None") -> "Request":
 
     if earlier is None:
         return options.make_request(given)
-    base = earlier.request.model_copy(update={"device": earlier.device, "runtime": earlier.runtime})
+    base = earlier.request.with_paths(Path.expanduser)  # the home folder is stored as ~
+    base = base.model_copy(update={"device": earlier.device, "runtime": earlier.runtime})
     request = options.make_request(given, base)
     if (request.size, request.device) not in ((earlier.size, earlier.device), (earlier.size, "auto")):
         problem = f"That run was on the {earlier.device.upper()} at the {earlier.size} size"

@@ -125,7 +125,7 @@ class SlurmExecutor:
             for task in tasks:
                 self._finish(task, Ending(fault=str(error)))
         else:
-            self.say(f"Submitted {len(tasks)} {tasks[0].job.shape} cells to Slurm as {self.name}.")
+            self.say(f"Submitted {len(tasks)} to Slurm as {self.name}, each {tasks[0].job.shape}.")
 
     def _retry_lost(self, queued: set[tuple[str, int]]) -> None:
         self._collect()

@@ -34,11 +34,11 @@ def overall(attempts: Sequence[Attempt], expected: Expectation | None) -> tuple[
 
 def behaviour(attempt: Attempt) -> Behaviour:
     """Equal for two attempts that did the same. A known cause is the same in any release's wording."""
-    unknown = attempt.cause in ("unknown", "missing-api", "missing-module")
+    vague = attempt.cause in ("unknown", "wrong-result", "missing-api", "missing-module")
     return (
         attempt.outcome,
         attempt.cause,
-        normalise_message(attempt.message or "") if unknown else attempt.op or "",
+        normalise_message(attempt.message or "") if vague else attempt.op or "",
     )
 
 

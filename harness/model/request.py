@@ -1,5 +1,6 @@
 """What the user asked for: the options of `paddle-matrix run`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -45,3 +46,8 @@ class Request(Data):
     table: Path | None = None
     lang: Literal["en", "zh"] = "en"
     slurm: SlurmOptions = Field(default_factory=SlurmOptions)
+
+    def with_paths(self, change: Callable[[Path], Path]) -> "Request":
+        lists = {name: tuple(map(change, getattr(self, name))) for name in ("paths", "mounts", "causes")}
+        single = {name: change(path) for name in ("project", "table") if (path := getattr(self, name))}
+        return self.model_copy(update=lists | single)

@@ -1,16 +1,21 @@
 """What a run knows so far, kept in step with its folder: its own cells, and those of earlier runs."""
 
 import json
+import os
 import shutil
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.analysis.across import related
+from harness.catalog.releases import list_entries
 from harness.errors import InputError
 from harness.model.kernels import Registries
-from harness.model.result import CellResult, Run
+from harness.model.release import Release
+from harness.model.request import Request
+from harness.model.result import CellResult, ReleaseInfo, Run
 from harness.model.versions import order
 from harness.pipeline import results
 from harness.pipeline.prepare import Plan
@@ -30,6 +35,16 @@ def earlier_run(folder: Path) -> Run | None:
         if error.remedy.startswith("Upgrade"):
             raise
         return None  # none yet, or damaged: its cells' own files still count
+
+
+def _from_anywhere(plan: Plan) -> Request:
+    """So that `--resume` and `--surprises` work from another folder."""
+    request = plan.setting.request.with_paths(lambda path: path.expanduser().absolute())
+    wheels = {release.wheel.absolute() for release in plan.releases if release.wheel}
+    entries = {each: Path(os.path.expanduser(each)).absolute() for each in list_entries(request.releases)}
+    local = wheels | {wheel.parent for wheel in wheels}
+    releases = ",".join(str(path) if path in local else each for each, path in entries.items())
+    return request.model_copy(update={"releases": releases, "baseline": plan.baseline})
 
 
 class Ledger:
@@ -52,7 +67,9 @@ class Ledger:
             if self._holds(cell)
             or (cell.id not in self._prints and cell.release in self.releases and cell.case in self.cases)
         }
-        self.add_builds({})
+        self._built: dict[str, results.Built] = {}
+        for release in plan.releases:
+            self.releases.setdefault(release.name, self._info(release))
 
     def _holds(self, cell: CellResult) -> bool:
         return cell.ran and cell.fingerprint == self._prints.get(cell.id)
@@ -82,20 +99,22 @@ class Ledger:
         self.cells[cell.id] = cell
         return cell
 
-    def add_builds(self, built: dict[str, results.Built]) -> None:
-        for release in self.plan.releases:
-            if release.name in built or release.name not in self.releases:
-                base_image = self.plan.setting.request.base_image
-                self.releases[release.name] = results.release_info(
-                    release, built.get(release.name), base_image
-                )
-        self.kernels |= results.registries(built)
+    def add_builds(self, built: Mapping[str, results.Built]) -> bool:
+        """Whether any was news."""
+        news = {name: each for name, each in built.items() if self._built.get(name) is not each}
+        self._built |= news
+        self.releases |= {each.name: self._info(each) for each in self.plan.releases if each.name in news}
+        self.kernels |= results.registries(news)
+        return bool(news)
+
+    def _info(self, release: Release) -> ReleaseInfo:
+        base_image = self.plan.setting.request.base_image
+        return results.release_info(release, self._built.get(release.name), base_image)
 
     def save(self, *, finished: bool) -> Run:
         setting = self.plan.setting
         position = {cell.id: index for index, cell in enumerate(self.plan.cells)}
         cells = sorted(self.cells.values(), key=lambda cell: position.get(cell.id, len(position)))
-        paths = tuple(path.expanduser().absolute() for path in setting.request.paths)
         run = Run(
             id=self.id,
             tool_version=version(),
@@ -108,7 +127,7 @@ class Ledger:
             planned=len(position.keys() | self.cells.keys()),
             notes=tuple(setting.resolver.notes),
             faults=tuple(self.faults[:20]),
-            request=setting.request.model_copy(update={"baseline": self.plan.baseline, "paths": paths}),
+            request=_from_anywhere(self.plan),
             releases=tuple(sorted(self.releases.values(), key=lambda info: order(info.release))),
             cases=tuple(self.cases.values()),
             cells=tuple(cells),

@@ -2,10 +2,8 @@
 
 import asyncio
 import shutil
-import signal
-import threading
 from collections.abc import Coroutine, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from harness import tools
 from harness.errors import MachineError
 from harness.executors import Executor
 from harness.executors.here import HereExecutor
+from harness.interrupts import on_interrupt, uninterrupted
 from harness.model.cell import Cell
 from harness.model.result import Run
 from harness.pipeline.builds import Builds
@@ -25,8 +24,6 @@ from harness.pipeline.timing import time_cells, wants_timing
 from harness.store.redact import Redactor
 from harness.store.runs import RunFolder
 
-INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
 
 def run_plan(
     plan: Plan, out: Path, progress: Progress, *, resume: bool = False, reuse: Path | None = None
@@ -35,15 +32,17 @@ def run_plan(
     check_disk(plan.setting, plan.needed)
     durations = Durations(plan.setting.cache.root / "durations.json")
     try:
-        with open_runner(plan, out, progress, resume=resume) as runner:
-            runner.durations = durations.seconds
-            ledger = Ledger(plan, runner.folder)
-            if reuse:
-                ledger.reuse(reuse)
-            ledger.save(finished=False)
-            finished = until_interrupted(_both_passes(runner, ledger))
-            ledger.add_builds(dict(runner.builds.done))
-        run = ledger.save(finished=finished)
+        with ExitStack() as until_saved:
+            with open_runner(plan, out, progress, resume=resume) as runner:
+                runner.durations = durations.seconds
+                ledger = Ledger(plan, runner.folder)
+                if reuse:
+                    ledger.reuse(reuse)
+                ledger.save(finished=False)
+                until_saved.enter_context(uninterrupted())
+                finished = until_interrupted(_both_passes(runner, ledger))
+                ledger.add_builds(runner.builds.done)
+            run = ledger.save(finished=finished)
     except OSError as error:
         remedy = "Free some disk, then repeat the command with --resume."
         raise MachineError(f"Cannot write the run to {out}: {error}", remedy) from None
@@ -54,6 +53,9 @@ def run_plan(
 async def _both_passes(runner: CellRunner, ledger: Ledger) -> None:
     async def decide(cell: Cell) -> None:
         trials = await runner.outcome(cell)
+        if ledger.add_builds(runner.builds.done):  # so that no stored cell lacks its release's facts
+            with suppress(OSError):
+                ledger.save(finished=False)
         runner.progress.finished(ledger.add(cell_result(cell, trials, runner.plan.setting)))
 
     cells = runner.plan.cells
@@ -117,15 +119,18 @@ def until_interrupted(work: Coroutine[Any, Any, object]) -> bool:
             task.cancel()
             tools.stopping.set()
 
-        if threading.current_thread() is threading.main_thread():
-            for number in INTERRUPTS:
-                if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
-                    asyncio.get_running_loop().add_signal_handler(number, interrupt)
+        loop = asyncio.get_running_loop()
         # Cancelled cells leave errors that nobody is waiting for.
-        asyncio.get_running_loop().set_exception_handler(
+        loop.set_exception_handler(
             lambda loop, context: None if tools.stopping.is_set() else loop.default_exception_handler(context)
         )
-        with suppress(asyncio.CancelledError, tools.Stopped):
+        with (
+            on_interrupt(lambda: loop.call_soon_threadsafe(interrupt)),
+            suppress(asyncio.CancelledError, tools.Stopped),
+        ):
+            # A signal may be delivered to another thread, which does not wake this one.
+            while not task.done():
+                await asyncio.wait([task], timeout=0.2)
             await task
             return True
         return False

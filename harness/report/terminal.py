@@ -91,7 +91,8 @@ def _cell(cell: CellResult | None) -> Text:
 def _totals(run: Run) -> str:
     outcomes = Counter(cell.outcome for cell in run.cells)
     parts = [
-        f"{len(run.cells)} cell{'s' * (len(run.cells) != 1)} on the {run.device.upper()} ({run.runtime} runtime):",
+        "1 cell" if len(run.cells) == 1 else f"{len(run.cells)} cells",
+        f"on the {run.device.upper()} ({run.runtime} runtime):",
         f"{sum(cell.verdict == 'expected' for cell in run.cells)} as expected,",
         f"{sum(cell.surprise for cell in run.cells)} surprising,",
         f"{outcomes['skipped']} skipped, {outcomes['broken']} broken.",

@@ -4,6 +4,7 @@ It is a program of its own so that an interrupt can end it. Mirrors and proxies 
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -36,3 +37,4 @@ if __name__ == "__main__":
         asyncio.run(install(sys.argv[1], sys.argv[2], Path(sys.argv[3]), sys.argv[4:]))
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
+    os._exit(0)  # rattler's threads can crash an interpreter that shuts down

@@ -65,6 +65,7 @@ class DockerRuntime:
         with engine_faults():
             self.podman = "podman" in str(client.version().get("Components")).lower()
             self.rootless = "rootless" in str(client.info().get("SecurityOptions"))
+        self.may_lock_memory = not self.rootless
 
     def built(self) -> list[Recipe]:
         with engine_faults():
@@ -98,6 +99,15 @@ class DockerRuntime:
         )
 
     def execute(self, job: Job, place: Place) -> Ending:
+        try:
+            return self._execute(job, place)
+        except MachineError as error:
+            if "setting rlimit" not in error.problem:
+                raise
+        self.may_lock_memory = False  # the engine is itself confined; only RDMA between machines needs it
+        return self._execute(job, place)
+
+    def _execute(self, job: Job, place: Place) -> Ending:
         labels = [str(number) for number in range(len(place.cards))]  # a container counts its own from 0
         own_network = job.isolate and job.shape.nodes == 1
         with (
@@ -144,7 +154,7 @@ class DockerRuntime:
             "use_config_proxy": False,
         }
         uuids = [card.uuid for card in place.cards]
-        if job.device != "cpu" and not self.rootless:
+        if job.device != "cpu" and self.may_lock_memory:
             options["ulimits"] = [Ulimit(name="memlock", soft=-1, hard=-1)]
         if job.device == "gpu" and self.podman:  # it silently drops the other form
             options["device_requests"] = [

@@ -189,6 +189,7 @@ def _write_context(release: Release, context: Path) -> None:
     python = HOME / python_layer(recipe).key
     libraries = HOME / library_layer(recipe).key if recipe.libraries else None
     lines = ["set -e", "cd /context", *(f"export {name}={shlex.quote(value)}" for name, value in env.items())]
+    lines.append("while sleep 1; do echo; done &")  # we notice Ctrl-C only when the engine says something
     for step in install.steps(
         recipe, "/context/uv", python, libraries, VENV, Path("/context/inspect_paddle.py")
     ):

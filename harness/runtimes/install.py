@@ -59,7 +59,7 @@ def _wheel_facts(package: dict[str, Any], recipe: Recipe) -> dict[str, str]:
     for wheel in package.get("wheels", ()):
         name = wheel.get("name") or os.path.basename(wheel.get("url") or wheel["path"])
         tags = (f"-cp{recipe.python.replace('.', '')}-", "linux", platform.machine())
-        if all(tag in name for tag in tags):
+        if all(tag in name for tag in tags) or name.endswith("-none-any.whl"):
             return {"wheel": name, "wheel_sha256": wheel.get("hashes", {}).get("sha256", "")}
     raise MachineError(f"Paddle {recipe.version} has no Linux wheel for Python {recipe.python}")
 

@@ -1,16 +1,18 @@
 """The parts of an environment that come from conda-forge, and that releases share."""
 
 import os
+import shutil
 import sys
 import sysconfig
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from harness.model.base import digest
 from harness.model.release import Recipe
 from harness.runtimes import Say
 from harness.runtimes.cache import Cache
-from harness.tools import run_tool
+from harness.tools import ToolError, run_tool
 
 TRIPLE = "x86_64-conda-linux-gnu"
 
@@ -58,11 +60,19 @@ class Layer:
     def install(self, folder: Path, prefix: Path, downloads: Path, say: Say) -> None:
         packages = " ".join(self.specs)
         say(f"installing {packages}")
-        run_tool(
+        download = partial(
+            run_tool,
             [sys.executable, "-m", "harness.runtimes.conda_install", folder, prefix, downloads, *self.specs],
             f"Could not install {packages} from conda-forge",
             "Check the network, or set a mirror as docs/releases.md describes.",
         )
+        try:
+            download()
+        except ToolError as error:  # on a busy machine rattler now and then dies of a signal
+            if not error.crashed:
+                raise
+            shutil.rmtree(folder, ignore_errors=True)
+            download()
         path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", ""), os.defpath])
         env = {"PATH": path, "PREFIX": str(prefix)}
         run_tool(["sh", "-ec", self.finish], f"Could not set up {packages}", env=env, cwd=folder)

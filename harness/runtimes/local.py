@@ -41,7 +41,8 @@ class LocalRuntime:
         def fill(venv: Path, damaged: bool) -> None:
             say("resolving packages")
             wheel = install.resolve(release, venv.parent)
-            env = installer_env() | ({"UV_NO_CACHE": "1"} if damaged else {})
+            passing = ".dev" in recipe.version  # uv would keep every night's wheel for good
+            env = installer_env() | ({"UV_NO_CACHE": "1"} if damaged or passing else {})
             inspect = PROBE / "scripts" / "inspect_paddle.py"
             for step in install.steps(recipe, find_uv_bin(), python, libraries, venv, inspect):
                 say(step.doing)

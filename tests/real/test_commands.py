@@ -1,14 +1,19 @@
 """bisect, bundle, kernels, compare, nightly and doctor, on real Paddle."""
 
+import functools
 import http.server
 import json
 import os
+import re
 import subprocess
 import tarfile
 import threading
 from pathlib import Path
 
 import pytest
+
+from harness.paths import IMAGES
+from tests.standins import TINY_PADDLE, write_wheel
 
 LOCAL = ("--runtime", "local", "--device", "cpu")
 # paddle.grad drops one of two paths to its input, on 2.2.2 alone.
@@ -185,6 +190,32 @@ def test_three_nights_raise_a_planted_change_once(cli, write, tmp_path, webhook)
     assert all(
         f"runs/{run.name}/index.html" in (site / "index.html").read_text() for run in site.glob("runs/*")
     )
+
+
+def test_the_nightly_wheel_is_taken_where_it_can_be_had_and_old_ones_are_freed(cli, write, tmp_path):
+    listing = tmp_path / "index" / "paddlepaddle"
+    listing.mkdir(parents=True)
+
+    def night(version):
+        wheel = listing / f"paddlepaddle-{version}-py3-none-any.whl"
+        write_wheel(wheel, version=version, tag="py3-none-any", files=TINY_PADDLE)
+        options = ("--table", table, "--releases", "latest,nightly", "--no-launcher")
+        ran = cli("nightly", write("a.py", "import paddle"), *LOCAL, *options)
+        assert ran.code == 0, ran.stdout
+        return ran.stdout
+
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=listing.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        ours = f'nightly_index = "http://127.0.0.1:{server.server_port}/"'
+        table = write(
+            "table.toml", re.sub("nightly_index = .*", ours, (IMAGES / "releases.toml").read_text())
+        )
+        assert "3.4.0.dev20260101" in night("3.4.0.dev20260101")
+        assert "3.4.0.dev20260102" in night("3.4.0.dev20260102")
+        server.shutdown()
+    assert re.findall(r"dev2026010\d", cli("prune", "-k", "3.4.0.dev").stdout) == ["dev20260102"]
+    assert "nightly wheel was not tested" in night("3.4.0.dev20260103")
 
 
 def test_a_deep_doctor_runs_a_known_answer_and_an_all_reduce(cli):

@@ -15,7 +15,7 @@ from harness.runtimes.cache import Cache
 from harness.runtimes.docker import OWNER, DockerRuntime, connect
 from harness.runtimes.docker_images import SCRATCH
 from tests import standins
-from tests.real.test_mishaps import tiny_wheel
+from tests.standins import tiny_wheel
 
 pytestmark = [pytest.mark.long, pytest.mark.xdist_group("docker")]
 DOCKER = ("--runtime", "docker", "--releases", "2.2.2")

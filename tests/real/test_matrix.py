@@ -88,9 +88,12 @@ def test_releases_with_quirks_run_on_two_ranks(matrix, write, release):
 
 
 def test_a_missing_api_is_told_apart_from_a_bug(matrix, write):
-    ran = matrix(write("new_api.py", "import paddle; paddle.nanmedian"), "--releases", "2.2.2,latest")
+    scripts = write("new_api.py", "import paddle; paddle.nanmedian"), write("new_python.py", "x: list[int]")
+    ran = matrix(*scripts, "--releases", "2.2.2,latest", "--no-launcher")
     assert [(cell["outcome"], cell["cause"]) for cell in ran.cells] == [
         ("fail", "missing-api"),
+        ("pass", None),
+        ("fail", "python-version"),
         ("pass", None),
     ]
 

@@ -12,28 +12,9 @@ import time
 
 import pytest
 
-from tests.standins import write_wheel
+from tests.standins import TINY_PADDLE, tiny_wheel
 
 QUICK = ("--releases", "2.2.2", "--no-launcher")
-# Enough of Paddle to pass the known answer, in a wheel that installs in a moment.
-TINY_PADDLE = {
-    "paddle/__init__.py": """
-import sys, types
-class Anything:
-    def __getattr__(self, name): return self
-    def __call__(self, *args, **kwargs): return self
-    def tolist(self): return next(answers)
-answers = iter([[[7, 10], [15, 22]], [[7, 11], [9, 13]], [18]])
-to_tensor = matmul = nn = ones = set_device = Anything()
-__version__, version = "3.3.1", types.SimpleNamespace(commit="tiny")
-""",
-    "paddle/base/core.py": "is_compiled_with_cuda = is_compiled_with_xpu = bool\n"
-    "def _get_all_register_op_kernels(library): return {}",
-}
-
-
-def tiny_wheel(path, files=TINY_PADDLE):
-    return write_wheel(path, tag="py3-none-any", files=files)
 
 
 @pytest.fixture
@@ -54,7 +35,9 @@ def test_an_interrupt_leaves_a_report_of_what_finished(start, cli, write, wait_f
     wait = f"import os, time\nwhile not os.path.exists('{tmp_path}/go'): time.sleep(0.1)"
     process = start(write("quick.py"), write("slow.py", wait), *QUICK)
     wait_for(lambda: finished(tmp_path / "run") and alive())
-    process.send_signal(number)
+    while process.poll() is None and not (tmp_path / "run/index.html").exists() and alive():
+        process.send_signal(number)  # people press it more than once
+        time.sleep(0.01)
     assert process.wait(120) == 3
     results = json.loads((tmp_path / "run/results.json").read_text())
     assert ([cell["case"] for cell in results["cells"]], results["finished"], alive()) == (
@@ -86,6 +69,19 @@ def test_a_run_killed_at_random_points_resumes(start, matrix, counted, wait_for,
     ran = matrix(*scripts, *QUICK, "--resume", out=tmp_path / "run")
     assert [cell["outcome"] for cell in ran.cells] == ["pass"] * 8
     assert {name: tally.read_text().split().count(name) for name in done_after} == done_after
+
+
+def test_a_killed_run_keeps_the_facts_of_a_release_that_was_done(start, cli, write, wait_for, tmp_path):
+    wait = f"import os, sys, time\nwhile sys.version_info > (3, 9) and not os.path.exists('{tmp_path}/go'):"
+    script = write("a.py", f"{wait} time.sleep(0.1)")
+    process = start(script, "--releases", "2.2.2,latest", "--no-launcher")
+    wait_for(lambda: finished(tmp_path / "run"))
+    process.kill()
+    process.wait()
+    (tmp_path / "go").touch()
+    assert cli("run", "--resume", "--out", "run").code == 0
+    releases = json.loads((tmp_path / "run/results.json").read_text())["releases"]
+    assert [len(release["facts"]["commit"]) for release in releases] == [40, 40]
 
 
 def test_no_rank_of_a_killed_run_lives_on(start, write, wait_for, alive):

@@ -47,6 +47,8 @@ missing-api | ModuleNotFoundError: No module named 'paddle.fluid'
 missing-api | AttributeError: 'Tensor' object has no attribute 'contiguous'
 missing-api | ValueError: (InvalidArgument) has too many arguments (at /paddle/op_function_common.cc:9)
 missing-module | ModuleNotFoundError: No module named 'paddlenlp'
+python-version | TypeError: 'type' object is not subscriptable
+python-version | SyntaxError: invalid syntax
 launcher-flag | launch.py: error: unrecognized arguments: --find_unused_parameters=True
 disk-full | OSError: [Errno 28] No space left on device
 device-unavailable | OSError: (External) CUDA error(100), no CUDA-capable device is detected.
