@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
 
+from .isolation import libc
+
 PART = 2 * 1024 * 1024
 MARK = b"\n[paddle-matrix: the middle of this log was cut]\n"
+PUNCH_HOLE = 0x3  # with KEEP_SIZE
 
 
 class LogCap:
@@ -15,7 +19,8 @@ class LogCap:
     def __init__(self, folder: str, sift: str) -> None:
         self.folder, self.sift = folder, sift
         self.sifted: set[str] = set()
-        self.tails: dict[str, bytes] = {}
+        self.unsifted: dict[str, int] = {}  # where to go on reading
+        self.tails: dict[str, bytes] = {}  # of logs that were truncated
 
     def trim(self, last: bool = False) -> None:
         for entry in os.scandir(self.folder):
@@ -25,14 +30,20 @@ class LogCap:
 
     def _cut(self, path: str, last: bool) -> None:
         with open(path, "r+b") as file:
-            for line in file if self.sift else ():
+            size = os.fstat(file.fileno()).st_size
+            file.seek(self.unsifted.get(path, 0))
+            while self.sift and file.tell() < size and (line := file.readline()):
                 self.sifted.update(re.findall(self.sift, line.decode(errors="replace")))
-            size = file.seek(0, os.SEEK_END)
+            self.unsifted[path] = file.tell()
             if size <= 2 * PART and path not in self.tails:
+                return
+            # A hole loses nothing that is written meanwhile. Truncating may, so that is the fallback.
+            middle = ctypes.c_int64(PART), ctypes.c_int64(size - 2 * PART)
+            if not last and libc.fallocate(file.fileno(), PUNCH_HOLE, *middle) == 0:
                 return
             file.seek(max(PART, size - PART))
             self.tails[path] = (self.tails.get(path, b"") + file.read(2 * PART))[-PART:]
-            file.truncate(PART)
+            self.unsifted[path] = file.truncate(PART)
             if last:
                 file.seek(PART)
                 file.write(MARK + self.tails[path])

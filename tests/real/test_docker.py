@@ -64,7 +64,7 @@ def test_a_container_is_fenced_in(matrix, write):
         assert [name for _, name in socket.if_nameindex() if name.startswith(("lo", "eth"))] == ["lo"]
         assert b"init" in open("/proc/1/cmdline", "rb").read()
         assert shutil.disk_usage("/dev/shm").total >= 2**30
-        assert [line.split()[3][:2] for line in open("/proc/mounts") if "/cases/look" in line] == ["ro"]
+        assert [line.split()[3][:2] for line in open("/proc/mounts") if "/projects/" in line] == ["ro"]
         print(os.getuid())
         """,
     )

@@ -9,6 +9,7 @@ import pytest
 
 from harness.diagnosis import load_causes
 from harness.judge.outcome import judge
+from harness.probe import logcap
 from harness.runtimes import Place
 from harness.runtimes.cache import Cache
 from harness.runtimes.local import LocalRuntime
@@ -86,3 +87,18 @@ def test_a_flooded_log_keeps_its_start_and_its_end(run):
 def test_a_cell_that_eats_memory_is_ended(run):
     attempt, _ = run("held = b'x' * 200_000_000; time.sleep(99)", memory=100_000_000)
     assert (attempt.outcome, attempt.cause, attempt.rank) == ("crash", "host-oom", 0)
+
+
+@pytest.mark.parametrize("holes", [True, False])
+def test_a_log_is_cut_while_it_grows_and_all_of_it_is_sifted(tmp_path, monkeypatch, holes):
+    if not holes:
+        monkeypatch.setattr(logcap, "PUNCH_HOLE", -1)
+    cap, path = logcap.LogCap(str(tmp_path), r"op\d"), tmp_path / "workerlog.0"
+    with path.open("ab", buffering=0) as log:
+        for number in range(4):
+            log.write(b"x" * logcap.PART + b"\nop%d\n" % number + b"x" * logcap.PART + b"\nend\n")
+            cap.trim()
+            assert path.stat().st_blocks * 512 < 2.1 * logcap.PART
+    cap.trim(last=True)
+    assert cap.sifted == {"op0", "op1", "op2", "op3"}
+    assert (path.stat().st_size, path.read_bytes()[-6:]) == (2 * logcap.PART + len(logcap.MARK), b"x\nend\n")
