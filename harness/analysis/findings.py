@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from harness.judge.verdict import behaviour
 from harness.model.base import Device, Outcome
 from harness.model.result import CellResult, Run, VariantInfo
 
@@ -150,17 +151,18 @@ def turns(run: Run) -> list[Turn]:
 
 
 def _findings_of(grid: Grid, row: Row) -> Iterator[Finding]:
-    ways: dict[tuple[str, Outcome, bool], list[CellResult]] = {}
+    ways: dict[tuple[str, Outcome, bool, str], list[CellResult]] = {}
     for cell in grid.rows[row].values():
         flaky = cell.verdict == "flaky"
         failure = (
             next((one for one in (cell, *cell.attempts) if one.outcome != "pass"), cell) if flaky else cell
         )
         if cell.failed or flaky:
-            ways.setdefault((failure.cause or "unknown", failure.outcome, flaky), []).append(cell)
+            way = (failure.cause or "unknown", failure.outcome, flaky, behaviour(failure)[2])
+            ways.setdefault(way, []).append(cell)
     passed = tuple(name for name, cell in grid.rows[row].items() if steady(cell) and not cell.failed)
     columns = list(grid.releases)
-    for (cause, outcome, flaky), cells in ways.items():
+    for (cause, outcome, flaky, _), cells in ways.items():
         releases = [cell.release for cell in cells]
         single = grid.single_card(row) if row.cards > 1 else None
         yield Finding(

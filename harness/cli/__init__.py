@@ -1,6 +1,7 @@
 """The `paddle-matrix` command. Each subcommand is a module, imported only when it runs."""
 
 import importlib
+import io
 import sys
 
 import click
@@ -43,6 +44,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         from harness.interrupts import on_interrupt
 
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character is no reason to fail
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with on_interrupt(_unwind):
                 super().invoke(ctx)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from harness.analysis.findings import Finding, Grid, Row, Turn, findings, turns
+from harness.judge.verdict import behaviour
 from harness.model.base import Device
 from harness.model.result import CellResult
 from harness.report import wording
@@ -25,7 +26,7 @@ class Gap:
 @dataclass(frozen=True)
 class Overview:
     counts: Tally
-    surprises: list[Cells]  # each of one row, verdict, outcome and cause
+    surprises: list[Cells]  # each of one row, verdict and way of failing
     turns: list[Turn]
     by_cause: dict[str, list[Finding]]
     failing_on_newest: Cells
@@ -38,7 +39,7 @@ def overview(grid: Grid, w: Words) -> Overview:
     surprises: dict[object, Cells] = {}
     for cell in cells:
         if cell.surprise:
-            surprises.setdefault((Row.of(cell), cell.verdict, cell.outcome, cell.cause), []).append(cell)
+            surprises.setdefault((Row.of(cell), cell.verdict, behaviour(cell)), []).append(cell)
     ran = {cell.release for cell in cells if cell.ran}
     newest = next((release for release in reversed(grid.releases) if release in ran), None)
     return Overview(

@@ -96,6 +96,11 @@ def result(cell: CellResult, w: Words) -> str:
     return text
 
 
+def unexplained(cell: CellResult) -> str:
+    """The error itself, where no cause names it."""
+    return one_line(cell.message, 140) if cell.cause in (None, "unknown") else ""
+
+
 def attempts(cell: CellResult, w: Words) -> str:
     if cell.verdict == "flaky":
         return w("cell.flaky_count", k=failed_attempts(cell), n=len(cell.attempts)) + w("list.stop")

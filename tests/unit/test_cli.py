@@ -103,3 +103,19 @@ def test_help_loads_no_heavy_library():
         "import sys, harness.cli, harness.cli.run; print({'pydantic', 'rich', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_terminal_that_lacks_a_character(tmp_path):
+    (tmp_path / "多卡.py").touch()
+    command = [
+        sys.executable,
+        "-m",
+        "harness",
+        "run",
+        tmp_path / "多卡.py",
+        "--releases",
+        "2.2.2",
+        "--dry-run",
+    ]
+    env = {"PYTHONIOENCODING": "ascii", "PADDLE_MATRIX_CACHE": str(tmp_path / "cache"), "UV_OFFLINE": "1"}
+    assert rb"\u591a\u5361/default" in subprocess.check_output([*command, "--runtime", "local"], env=env)

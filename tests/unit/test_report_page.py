@@ -100,6 +100,16 @@ def test_a_missing_api_is_not_called_a_fixed_bug(render):
     assert "API added 2.1.2 → 2.2.2" in page.text
 
 
+def test_errors_of_no_known_cause_are_quoted_and_kept_apart(render):
+    cells = [
+        make_cell(f"bug/default/{release}/N1C1", outcome="fail", cause="unknown", message=message)
+        for release, message in {"2.1.2": "OSError: map::at", "2.2.2": "KeyError: 'a'"}.items()
+    ]
+    text = render(make_run(*cells)).text
+    assert "fails on 2.1.2 with 1 CPU rank. OSError: map::at" in text
+    assert "fails on 2.2.2 with 1 CPU rank. KeyError: 'a'" in text
+
+
 def test_a_cell_shows_its_expectation_stacks_and_pruned_logs(render):
     ranks = (RankState(rank=0, state="hung", stack="in all_reduce", log="cells/gone.log"),)
     rule = make_expectation("fail", "wrong-place", reason="Read in the fix.", basis="inferred")
