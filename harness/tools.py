@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -24,7 +25,8 @@ class Stopped(Exception):
 
 class ToolError(MachineError):
     def __init__(self, problem: str, output: str, remedy: str = "", *, crashed: bool = False) -> None:
-        lines = [line.strip() for line in output.splitlines() if line.strip()]
+        after_traceback = re.split(r'(?m)^  File ".*\n(?:    .*\n)*', output)[-1]
+        lines = [line.strip() for line in after_traceback.splitlines() if line.strip()]
         if "No space left on device" in output:
             remedy = "Free some disk space (see `paddle-matrix prune`), or move PADDLE_MATRIX_CACHE."
         super().__init__(f"{problem}: {' '.join(lines[-6:])[-900:]}", remedy)

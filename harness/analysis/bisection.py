@@ -49,11 +49,16 @@ def conclusion(candidates: Sequence[str], known: Known) -> str:
     if not tested:
         return "No release gave a steady result."
     working = [release for release, found in tested.items() if found[0] == "pass"]
-    changes = [f"{each.verb} in {each.new}" for each in transitions(candidates, known)]
+    changes = [f"{each.verb} in {_where(each, candidates)}" for each in transitions(candidates, known)]
     first = next(iter(tested))
     if not changes:
         story = f"{'passes' if working else 'fails in the same way'} on all {len(tested)} releases tested"
     else:
         story = ", ".join(([] if first in working else [f"already fails in {first}"]) + changes)
     best = f"the newest release that works is {working[-1]}" if working else "no release tested works"
-    return f"It {story}; {best}.".replace("It fixed", "It was fixed")
+    return f"It {story}; {best}."
+
+
+def _where(change: Transition, candidates: Sequence[str]) -> str:
+    """The change may have come with any release that was stepped over on the way."""
+    return " or ".join(candidates[candidates.index(change.old) + 1 : candidates.index(change.new) + 1])

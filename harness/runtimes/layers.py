@@ -31,7 +31,7 @@ patchelf --add-needed librt.so.1 bin/python{python}
 LINKS = """\
 # For LD_LIBRARY_PATH. All of lib would hide the system's own libraries too.
 mkdir links
-for file in lib/libcu*.so* lib/libnv*.so* lib/libnccl*.so* lib/libssl.so* lib/libcrypto.so*; do
+for file in lib/libcu*.so* lib/libnv*.so* lib/libnccl*.so* lib/libssl.so* lib/libcrypto.so* lib/libpython*; do
     if [ -e "$file" ]; then ln -s "../$file" links/; fi
 done
 """
@@ -93,7 +93,7 @@ def python_layer(recipe: Recipe) -> Layer:
 
 
 def library_layer(recipe: Recipe) -> Layer:
-    """CUDA, cuDNN, NCCL or an old OpenSSL. Its `links` folder goes on LD_LIBRARY_PATH."""
+    """CUDA, cuDNN, NCCL, or what a wheel forgot to carry. Its `links` folder goes on LD_LIBRARY_PATH."""
     return Layer("libraries", recipe.libraries, LINKS)
 
 

@@ -43,6 +43,11 @@ def test_equal_ends_prove_nothing():
     assert len(known) < 12
 
 
+def test_a_change_is_not_pinned_on_one_release_if_another_was_stepped_over():
+    known = {"2.3.2": PASS, "2.4.0": None, "2.4.1": FAIL}
+    assert conclusion(list(known), known).startswith("It broke in 2.4.0 or 2.4.1;")
+
+
 def test_welchs_test_agrees_with_scipy():
     from numpy import log
     from scipy.stats import ttest_ind
