@@ -52,11 +52,11 @@ def conclusion(candidates: Sequence[str], known: Known) -> str:
     changes = [f"{each.verb} in {_where(each, candidates)}" for each in transitions(candidates, known)]
     first = next(iter(tested))
     if not changes:
-        story = f"{'passes' if working else 'fails in the same way'} on all {len(tested)} releases tested"
+        story = f"It {'passes' if working else 'fails in the same way'} on all {len(tested)} releases tested"
     else:
-        story = ", ".join(([] if first in working else [f"already fails in {first}"]) + changes)
+        story = ("It " if first in working else f"Failing already in {first}, ") + ", ".join(changes)
     best = f"the newest release that works is {working[-1]}" if working else "no release tested works"
-    return f"It {story}; {best}."
+    return f"{story}; {best}."
 
 
 def _where(change: Transition, candidates: Sequence[str]) -> str:

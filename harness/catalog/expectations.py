@@ -1,5 +1,7 @@
 """Writes a run's outcomes into `case.toml` as its expectations, keeping all that is there."""
 
+import os
+import re
 from collections import defaultdict
 
 import tomlkit
@@ -7,6 +9,7 @@ from tomlkit.items import AoT, Array
 
 from harness.catalog.cases import MANIFEST
 from harness.catalog.tomlfile import read_text, validate
+from harness.judge.verdict import VAGUE_CAUSES, Behaviour, behaviour
 from harness.model.case import Case, Manifest
 from harness.model.result import CellResult, Run
 from harness.model.versions import NEWEST, public
@@ -18,11 +21,11 @@ def record_outcomes(case: Case, run: Run) -> int:
 
     A rule names only the releases that ran. Returns the number of rules added.
     """
-    groups: dict[tuple[str, int, str, str | None], list[CellResult]] = defaultdict(list)
+    groups: dict[tuple[str, int, Behaviour], list[CellResult]] = defaultdict(list)
     for cell in run.cells:
         from_source = public(cell.release) == NEWEST or "+" in cell.release  # no range can name such a wheel
         if cell.case == case.name and cell.surprise and cell.verdict != "flaky" and not from_source:
-            groups[cell.variant, cell.cards, cell.outcome, cell.cause].append(cell)
+            groups[cell.variant, cell.cards, behaviour(cell)].append(cell)
     path = case.root / MANIFEST
     document = tomlkit.parse(read_text(path))
     for (variant, *_), cells in reversed(groups.items()):
@@ -49,8 +52,9 @@ def _rule(cells: list[CellResult], run: Run) -> dict[str, object]:
     }
     if first.cause:
         rule["cause"] = first.cause
-    kinds = {(cell.message or "").partition(":")[0] for cell in cells}
-    if first.cause == "unknown" and len(kinds) == 1 and (kind := kinds.pop()).isidentifier():
-        rule["message"] = kind  # or any other failure would be expected too
+    shared = os.path.commonprefix([cell.message or "" for cell in cells])  # noqa: RUF071
+    steady = re.split(r"\S*[\d/~<]", shared)[0][:120].strip()  # up to the first number or path
+    if first.cause and first.cause in VAGUE_CAUSES and steady:
+        rule["message"] = steady  # or any other failure would be expected too
     seen = (first.message or "it passed")[:160]
     return rule | {"reason": f"Recorded on {run.started[:10]}: {seen}", "basis": "measured"}

@@ -27,7 +27,12 @@ def command(path: Path, cell_id: str, out: Path | None) -> None:
     bundle = write_bundle(run, path if path.is_dir() else path.parent, cell, out)
     click.echo(f"Bundle: {out.absolute()} (unpack it and run ./reproduce.sh)")
     text = out.with_name(out.name.removesuffix(".tar.gz").removesuffix(".tgz") + ".issue.md")
-    write_atomic(text, bundle.issue)
-    click.echo(f"Issue text: {text.absolute()}")
+    if text.exists() and text.read_bytes() != bundle.issue.encode(
+        errors="replace"
+    ):  # it may have been edited
+        click.echo(f"Issue text: ISSUE.md in the bundle. {text} exists, and was left as it is.")
+    else:
+        write_atomic(text, bundle.issue)
+        click.echo(f"Issue text: {text.absolute()}")
     if bundle.edited:
         click.echo(f"Secrets, home folders or host names were removed from {', '.join(bundle.edited)}.")

@@ -24,7 +24,8 @@ def command(before: Path, after: Path, fail_on_change: bool, as_json: bool) -> N
     from harness.report.terminal import say
     from harness.store.runs import load_run
 
-    found = compare(load_run(before), load_run(after))
+    runs = load_run(before), load_run(after)
+    found = compare(*runs)
     if as_json:
         click.echo(found.model_dump_json(indent=2))
     else:
@@ -34,7 +35,8 @@ def command(before: Path, after: Path, fail_on_change: bool, as_json: bool) -> N
         for drift in found.drift:
             say(f"drift: {drift.id}: its first losses differ by {drift.drift:.2g}")
         if not found.changes and not found.drift:
-            say("No change in the cells that both runs have.")
+            shared = any(cell.id not in found.not_compared for cell in runs[1].cells)
+            say("No change in the cells that both runs have." if shared else "No cell could be compared.")
         for each in found.packages:
             say(f"in {each.release}: {each.package} {each.before or 'absent'} -> {each.after or 'absent'}")
         if found.not_compared:

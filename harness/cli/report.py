@@ -32,7 +32,7 @@ def command(
 
     path = path or last_run()
     if path is None:
-        raise InputError("There is no last run on this machine", "Name a run folder.")
+        raise InputError("No run was started from this folder", "Name a run folder.")
     run = load_run(path)
     comparison = compare(load_run(against), run) if against else None
     show(run, path if path.is_dir() else path.parent, load_causes(causes), lang, comparison)

@@ -30,7 +30,10 @@ REPORTS = Path("reports")
 @click.option("--reuse", is_flag=True, help="Copy the cells that are unchanged since the last run.")
 @click.option("--surprises", is_flag=True, help="Run only the last run's surprises again.")
 @click.option(
-    "--last", type=options.PATH, metavar="RUN", help="The last run, for those two.  [default: the newest]"
+    "--last",
+    type=options.PATH,
+    metavar="RUN",
+    help="The last run, for those two.  [default: the last from this folder]",
 )
 @click.option("--record", is_flag=True, help="Write the outcomes into each case.toml as its expectations.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and the downloads, and stop.")
@@ -67,7 +70,7 @@ def command(
     if surprises or reuse:
         last = last or last_run()
     if surprises and not last:
-        raise InputError("There is no last run on this machine", "Name one with --last RUN.")
+        raise InputError("No run was started from this folder", "Name one with --last RUN.")
     source = load_run(last) if last and (surprises or reuse) else None
     earlier = source if surprises else earlier_run(out) if resume else None
     request = _request(given, earlier)
@@ -105,20 +108,21 @@ def command(
 
 def _request(given: dict[str, Any], earlier: "Run | None") -> "Request":
     """An earlier run's request holds, except where an option says otherwise."""
+    from harness.store.last import request_of
     from harness.store.redact import REDACTED
 
     if earlier is None:
         return options.make_request(given)
-    base = earlier.request.with_paths(Path.expanduser)  # the home folder is stored as ~
-    base = base.model_copy(update={"device": earlier.device, "runtime": earlier.runtime})
+    base = request_of(earlier).model_copy(update={"device": earlier.device, "runtime": earlier.runtime})
     request = options.make_request(given, base)
     if (request.size, request.device) not in ((earlier.size, earlier.device), (earlier.size, "auto")):
         problem = f"That run was on the {earlier.device.upper()} at the {earlier.size} size"
         raise InputError(problem, "Keep those, or start a new run.")
     lost = [f"--env {name}" for name, value in request.env.items() if REDACTED in value]
     lost += ["the script's arguments"] if any(REDACTED in word for word in request.args) else []
+    lost += ["--with"] if any(REDACTED in each for each in request.requirements) else []
     if lost:
-        raise InputError(f"The run does not store secrets, and lacks {lost[0]}", "Give that again.")
+        raise InputError(f"The run stores nothing private, so it lacks {lost[0]}", "Give that again.")
     return request
 
 

@@ -65,11 +65,21 @@ def findings(lines: Sequence[Line], parsed: Parsed, causes: Causes) -> list[Find
     kept = []
     for finding in found:
         steps_after = len(steps[finding.rank]) - bisect_right(steps[finding.rank], finding.at)
+        if "server not ready" in finding.text and not _still_waits(lines):
+            continue
         if _recovered(finding, steps_after, success > finding.at, nans):
             continue
         survived = steps_after >= STEPS_TO_SURVIVE and finding.weight > Weight.HINT
         kept.append(replace(finding, weight=Weight.SURVIVED) if survived else finding)
     return kept
+
+
+def _still_waits(lines: Sequence[Line]) -> bool:
+    """Healthy ranks wait for each other too, and then go on."""
+    end = " ".join(line.text for line in lines[-20:]).strip()[-1000:]
+    return end.count("server not ready") > 1 and bool(
+        re.search(r"(?:retry\.*|not ready endpoints:[^\]]*\])$", end)
+    )
 
 
 def _recovered(finding: Finding, steps_after: int, ended_well: bool, nans: int) -> bool:

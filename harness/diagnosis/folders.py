@@ -47,8 +47,25 @@ def diagnose_path(path: Path, causes: Causes) -> Diagnosis:
     versions = (result.diagnosis.paddle_version for result in results)
     best = replace(best, paddle_version=best.paddle_version or next(filter(None, versions), None))
     if best.cause and best.rank is None:
-        return replace(best, rank=blamed if blamed is not None else _silent_rank(logs, results))
+        best = replace(best, rank=blamed if blamed is not None else _silent_rank(logs, results))
+    its_log = next((log for log in logs if _rank(log) == best.rank and log.suffix != ".gz"), None)
+    if best.consequence and path.is_dir() and best.rank is not None and its_log:
+        return _without_an_error(best, its_log)
     return best
+
+
+def _without_an_error(diagnosis: Diagnosis, log: Path) -> Diagnosis:
+    """Every log has been read, so the advice to read another would be of no use."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - 2048) // 2 * 2)
+        last = next((line.strip()[:200] for line in reversed(list(read_lines(file))) if line.strip()), "")
+    return replace(
+        diagnosis,
+        remedy=f"No rank shows an error of its own. Rank {diagnosis.rank} left early, hung or was stopped "
+        f"from outside. The last line of {log.name} is: {last}",
+        remedy_zh=f"各进程均无自身报错。{diagnosis.rank} 号进程提前退出、卡住或被外部终止。"
+        f"{log.name} 的最后一行：{last}",
+    )
 
 
 def _rank(path: Path) -> int | None:

@@ -1,5 +1,6 @@
 """Chooses the root cause among a log's findings."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -75,6 +76,7 @@ def examine(raw: Iterable[str], causes: Causes) -> Examined:
 
 def _root(found: Sequence[Finding]) -> Finding:
     """The earliest of the weightiest. A report's title often repeats it: the traceback says more."""
+    found = [finding for finding in found if not _aborts_for_a_peer(finding, found)]
     weight = max(finding.weight for finding in found)
     best = [finding for finding in found if finding.weight == weight]
     if weight in (Weight.CONSEQUENCE, Weight.ECHO):
@@ -85,6 +87,14 @@ def _root(found: Sequence[Finding]) -> Finding:
     if best[0].cause == UNKNOWN:
         return best[0]
     return max(same, key=lambda finding: (finding.stack is not None, finding.raised))
+
+
+def _aborts_for_a_peer(finding: Finding, found: Sequence[Finding]) -> bool:
+    """Inside `backward()`, nothing catches the loss of a peer, and the process aborts."""
+    if finding.weight != Weight.ECHO or not re.search("(?i)abort|SIGABRT|terminate called", finding.text):
+        return False
+    lost = (each for each in found if each.weight == Weight.CONSEQUENCE and each.raised)
+    return any(each.rank == finding.rank and 0 <= finding.at - each.at < 60 for each in lost)
 
 
 def _explained(root: Finding, lines: Sequence[Line], causes: Causes) -> Finding:

@@ -52,8 +52,7 @@ def failure_of(process: Process, evidence: Evidence, causes: Causes) -> Failure 
     found = _signal_diagnosis(-process.code, from_log())
     if process.stopped is not None:  # it may have crashed in its handler for our signal
         return Failure(process, "crash", process.reaped, replace(found, consequence=True))
-    # A launcher reaps seconds late, and a peer's error that is not a consequence is rarely the earlier.
-    return Failure(process, "crash", 0.0, found)
+    return Failure(process, "crash", process.last_wrote, found)  # a launcher reaps seconds late
 
 
 def _exit_diagnosis(process: Process, evidence: Evidence, found: Diagnosis) -> Diagnosis:

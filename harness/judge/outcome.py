@@ -35,6 +35,18 @@ def judge(cell: Cell, ending: Ending, evidence: Evidence, causes: Causes) -> Att
     )
 
 
+def remarks(cell: Cell, evidence: Evidence, causes: Causes) -> list[str]:
+    """What a reader should know about a cell that passed."""
+    logs = (text for text in evidence.logs.values() if re.search(r"(?i)\b(?:nan|inf\b)", text))
+    found = (diagnose_lines(text.splitlines(), causes) for text in logs)
+    nan = next((each.message for each in found if each.cause == "nan-loss"), None)
+    notes = [f"Every rank ended cleanly, but a log shows a loss that is not finite: {nan}"] if nan else []
+    world = max((each.final_world or 0 for each in evidence.processes), default=0)
+    if world > cell.shape.cards:
+        notes.append(f"The script spawned {world} ranks. With --cards {world}, each is checked and counted.")
+    return notes
+
+
 def _not_run(cell: Cell, ending: Ending, evidence: Evidence) -> Attempt | None:
     if ending.skip or evidence.unavailable:
         return Attempt(outcome="skipped", message=ending.skip or evidence.unavailable)

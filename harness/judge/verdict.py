@@ -9,6 +9,7 @@ from harness.model.case import Expectation
 from harness.model.result import Attempt, Run
 
 Behaviour = tuple[str, str | None, str]
+VAGUE_CAUSES = ("unknown", "wrong-result", "missing-api", "missing-module")  # the message tells which
 
 
 def verdict_of(attempt: Attempt, expected: Expectation | None) -> Verdict | None:
@@ -34,7 +35,7 @@ def overall(attempts: Sequence[Attempt], expected: Expectation | None) -> tuple[
 
 def behaviour(attempt: Attempt) -> Behaviour:
     """Equal for two attempts that did the same. A known cause is the same in any release's wording."""
-    vague = attempt.cause in ("unknown", "wrong-result", "missing-api", "missing-module")
+    vague = attempt.cause in VAGUE_CAUSES
     return (
         attempt.outcome,
         attempt.cause,

@@ -23,6 +23,7 @@ class End(Data):
     peak_memory: int = 0
     cpu_seconds: float = 0.0
     sifted: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()  # the project's files that it opened, if the disk records that
 
 
 class Process(Data):
@@ -40,6 +41,7 @@ class Process(Data):
     device: str | None = None  # None: it never imported Paddle, or did not exit
     code: int | None = None
     reaped: float | None = None
+    last_wrote: float = 0.0  # to its log
     stopped: float | None = None  # when the launcher or the supervisor first signalled it
     outlived: bool = False  # it was running when the supervisor ended the cell
     stack: str = ""

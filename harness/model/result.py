@@ -93,6 +93,7 @@ class CellResult(Attempt):
     peak_card_memory: int | None = None  # bytes, on its fullest card
     hardware: str = ""
     fingerprint: str = ""
+    also_read: dict[str, str] = Field(default_factory=dict)  # files that the fingerprint lacks, with digests
     reused: str | None = None  # the id of the run that measured it
 
     @property

@@ -45,6 +45,8 @@ def _is_series(version: Version) -> bool:
 def parse_span(text: str) -> Span:
     """Raises ValueError with a message for the user."""
     low, dots, high = (part.strip() for part in text.partition(".."))
+    if low == "latest" and high:
+        raise ValueError(f"the range '{text}' runs backwards; write {high}..{low}")
     try:
         start = Version(low) if low or not dots else None
         end = (None if high in ("", "latest") else Version(high)) if dots else start

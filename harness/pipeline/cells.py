@@ -1,12 +1,13 @@
 """One cell, from its environment to its stored result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.catalog.projects import content_digest
 from harness.errors import MachineError
 from harness.executors import Executor
-from harness.judge.outcome import judge
+from harness.judge.outcome import judge, remarks
 from harness.judge.speed import Speed, speed_of
 from harness.judge.verdict import overall
 from harness.model.case import Manifest, Variant
@@ -34,6 +35,7 @@ class Trial:
     evidence: Evidence  # without the logs' text
     speed: Speed | None = None
     job: Job | None = None
+    also_read: dict[str, str] = field(default_factory=dict)
 
 
 class CellRunner:
@@ -94,9 +96,21 @@ class CellRunner:
         attempt = judge(cell, ending, evidence, self.plan.causes)
         if keep:
             keep_logs(job.folder, evidence, self.folder.redact)
-        speed = speed_of(evidence, cell.shape.cards) if attempt.outcome == "pass" else None
+        speed = None
+        if attempt.outcome == "pass":
+            speed = speed_of(evidence, cell.shape.cards)
+            evidence = replace(evidence, notes=(*evidence.notes, *remarks(cell, evidence, self.plan.causes)))
         attempt = _placed(attempt, str(job.folder.relative_to(self.folder.path)))
-        return Trial(attempt, ending, replace(evidence, logs={}), speed, job)
+        return Trial(attempt, ending, replace(evidence, logs={}), speed, job, self._also_read(cell, evidence))
+
+    def _also_read(self, cell: Cell, evidence: Evidence) -> dict[str, str]:
+        """Keeps the files beside a plain script that it read without naming them, and gives their digests."""
+        case = cell.case
+        names = {name for end in evidence.ends for name in end.read}.intersection(case.files) - set(case.kept)
+        if not names:
+            return {}
+        self.folder.keep(case, names, self.projects[case.name])
+        return {name: content_digest(self.projects[case.name], [name]) for name in sorted(names)}
 
     def not_run(self, cell: Cell, ending: Ending) -> Trial:
         return Trial(judge(cell, ending, Evidence(), self.plan.causes), ending, Evidence())

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.analysis.across import related
+from harness.catalog.projects import content_digest
 from harness.catalog.releases import list_entries
 from harness.errors import InputError
 from harness.model.kernels import Registries
@@ -52,6 +53,7 @@ class Ledger:
         self.plan, self.folder = plan, folder
         self.before = earlier_run(folder.path)
         self.id = self.before.id if self.before else new_run_id()
+        self.request = _from_anywhere(plan)
         self.started = self.before.started if self.before else results.timestamp()
         self.releases = {info.release: info for info in self.before.releases} if self.before else {}
         self.cases = {info.name: info for info in self.before.cases} if self.before else {}
@@ -59,6 +61,7 @@ class Ledger:
         self.kernels = dict(found.releases) if (found := load_registries(folder.path)) else {}
         self.faults: list[str] = list(plan.setting.resolver.faults)
         self._prints = {cell.id: results.fingerprint(cell, plan.setting) for cell in plan.cells}
+        self._cases = {case.name: case for case in plan.cases}
         # What the folder holds stays, unless it is planned and must be done again.
         found_cells = (*stored_cells(folder.path), *(self.before.cells if self.before else ()))
         self.cells = {
@@ -72,7 +75,13 @@ class Ledger:
             self.releases.setdefault(release.name, self._info(release))
 
     def _holds(self, cell: CellResult) -> bool:
-        return cell.ran and cell.fingerprint == self._prints.get(cell.id)
+        if not cell.ran or cell.fingerprint != self._prints.get(cell.id):
+            return False
+        case = self._cases[cell.case]
+        return all(
+            name in case.files and content_digest(case.root, [name]) == digest
+            for name, digest in cell.also_read.items()
+        )
 
     def reuse(self, source: Path) -> None:
         """Takes the cells of another run that would do the same again."""
@@ -83,6 +92,7 @@ class Ledger:
                 target = self.folder.cell_folder(cell.id)
                 with suppress(FileNotFoundError):
                     shutil.copytree(source / "cells" / target.name, target, dirs_exist_ok=True)
+                self.folder.keep(self._cases[cell.case], cell.also_read)
                 self.add(cell.model_copy(update={"reused": cell.reused or other.id}))
                 ours, theirs = self.releases[cell.release], other.release_info(cell.release)
                 self.releases[cell.release] = theirs.model_copy(update={"requested": ours.requested})
@@ -127,7 +137,7 @@ class Ledger:
             planned=len(position.keys() | self.cells.keys()),
             notes=tuple(setting.resolver.notes),
             faults=tuple(self.faults[:20]),
-            request=_from_anywhere(self.plan),
+            request=self.request,
             releases=tuple(sorted(self.releases.values(), key=lambda info: order(info.release))),
             cases=tuple(self.cases.values()),
             cells=tuple(cells),

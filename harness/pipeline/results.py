@@ -82,6 +82,7 @@ def cell_result(cell: Cell, trials: Sequence[Trial], setting: Setting) -> CellRe
         peak_card_memory=trial.ending.peak_card_memory,
         hardware=trial.ending.hardware,
         fingerprint=fingerprint(cell, setting),
+        also_read=trial.also_read,
     )
 
 

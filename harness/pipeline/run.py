@@ -21,7 +21,8 @@ from harness.pipeline.prepare import Plan, check_disk
 from harness.pipeline.progress import Progress
 from harness.pipeline.results import cell_result
 from harness.pipeline.timing import time_cells, wants_timing
-from harness.store.redact import Redactor
+from harness.store.last import keep_request
+from harness.store.redact import Redactor, named_values
 from harness.store.runs import RunFolder
 
 
@@ -39,6 +40,7 @@ def run_plan(
                 if reuse:
                     ledger.reuse(reuse)
                 ledger.save(finished=False)
+                keep_request(ledger.id, ledger.request, runner.folder.redact)
                 until_saved.enter_context(uninterrupted())
                 finished = until_interrupted(_both_passes(runner, ledger))
                 ledger.add_builds(runner.builds.done)
@@ -74,7 +76,7 @@ def open_runner(plan: Plan, out: Path, progress: Progress, *, resume: bool = Fal
         name: value
         for case in plan.cases
         for each in case.manifest.variants.values()
-        for name, value in each.env.items()
+        for name, value in (each.env | named_values(each.args)).items()
     }
     with RunFolder(out, Redactor.for_this_machine(secrets), resume=resume) as folder:
         try:

@@ -35,7 +35,7 @@ def make_job(
         "PADDLE_MATRIX_DEVICE": cell.device,
         "PADDLE_MATRIX_CARDS": str(cell.shape.cards),
         "PADDLE_MATRIX_SIZE": cell.size,
-        "PADDLE_MATRIX_PASS": "outcome",
+        "PADDLE_MATRIX_PHASE": "outcome",
     }
     if cell.device == "cpu" and cell.release.recipe.package == "paddlepaddle-gpu":
         env["CUDA_VISIBLE_DEVICES"] = launcher.hide_gpus
@@ -63,7 +63,7 @@ def make_job(
 
 def for_timing(job: Job, position: int) -> Job:
     """Timed jobs start in the order of `position`, which interleaves the releases."""
-    env = job.env | {"PADDLE_MATRIX_PASS": "timing"}
+    env = job.env | {"PADDLE_MATRIX_PHASE": "timing"}
     return job.model_copy(update={"timing": True, "estimate": -position, "env": env})
 
 
@@ -88,7 +88,7 @@ def command_line(cell: Cell, request: Request, runtime: str) -> str:
     words += [word for flag, values in options for value in values for word in (flag, value)]
     words += [] if request.launcher else ["--no-launcher"]
     words += ["--host-network"] if request.host_network else []
-    return shlex.join(words + [f"--arg={each}" for each in request.args])
+    return shlex.join(words + (["--", *request.args] if request.args else []))
 
 
 def _relative(path: Path) -> str:

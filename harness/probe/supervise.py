@@ -36,11 +36,12 @@ def main(folder: str) -> None:
     try:
         for name in ("home", "tmp"):
             os.mkdir(f"{base}/{name}")
-        copy_tree(spec["project"], f"{base}/work")
+        copies = copy_tree(spec["project"], f"{base}/work")
         watch = Watch(folder, spec["timeout"], spec["memory"], spec["leave_after"], spec["sift"])
         started = time.time()
         end = watch.follow(start(spec, folder, base))
-        end.update(started=started, seconds=time.time() - started)
+        read = [path[len(f"{base}/work/") :] for path in copies if was_read(path)]
+        end.update(started=started, seconds=time.time() - started, read=read)
     finally:
         remove_tree(base)
     with open(f"{folder}/end.partial", "w") as file:
@@ -99,16 +100,28 @@ def start(spec: dict[str, Any], folder: str, scratch: str) -> int:
 
 
 # shutil would do both, but importing it costs more than the rest of an empty cell.
-def copy_tree(source: str, target: str) -> None:
+def copy_tree(source: str, target: str) -> list[str]:
     os.mkdir(target)
+    copies = []
     for entry in os.scandir(source):
         if entry.is_dir():
-            copy_tree(entry.path, f"{target}/{entry.name}")
+            copies += copy_tree(entry.path, f"{target}/{entry.name}")
             continue
         with open(entry.path, "rb") as old, open(f"{target}/{entry.name}", "wb") as new:
             for block in iter(lambda: old.read(1 << 20), b""):
                 new.write(block)
             os.fchmod(new.fileno(), entry.stat().st_mode & 0o755 | 0o600)
+        copies.append(new.name)
+        os.utime(new.name, (0, time.time()))
+    return copies
+
+
+def was_read(path: str) -> bool:
+    """Reading moves a file's access time on from the 0 that the copy gave it."""
+    try:
+        return os.stat(path.encode()).st_atime > 0
+    except (OSError, UnicodeError):  # it is gone, or JSON cannot hold its name
+        return False
 
 
 def remove_tree(folder: str) -> None:

@@ -84,6 +84,8 @@ def _processes(records: dict[int, list[Event]], end: End | None, node: Path, pre
                 case "signalled":
                     theirs.setdefault("stopped", time)
     for pid, ours in facts.items():
+        with suppress(OSError, KeyError):
+            ours["last_wrote"] = (node / ours["log"].removeprefix(prefix)).stat().st_mtime
         if end and pid in end.codes:
             ours["code"], ours["reaped"] = end.codes[pid]
         if end and pid in end.alive:

@@ -1,20 +1,61 @@
-"""Where this user's last run went, for `--reuse`, `--surprises` and `report`."""
+"""What this machine remembers of its runs, and a run folder must not hold because it is shared."""
 
+import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from harness.model.base import digest
+from harness.model.request import Request
+from harness.model.result import Run
 from harness.runtimes.cache import cache_root
+from harness.store.redact import HOST, REDACTED, redact_variables, redact_words
 from harness.store.runs import RESULTS
+
+MOST_REQUESTS = 1000
+
+
+def _folder(name: str) -> Path:
+    private = cache_root() / f"user-{os.getuid()}"
+    private.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (private / name).mkdir(exist_ok=True)
+    return private / name
 
 
 def remember(out: Path) -> None:
     with suppress(OSError):
-        (cache_root() / "last-run").write_bytes(bytes(out.absolute()))
+        (_folder("last") / digest(os.getcwd())).write_bytes(bytes(out.absolute()))
 
 
 def last_run() -> Path | None:
-    with suppress(OSError, ValueError):
-        last = Path((cache_root() / "last-run").read_text(encoding="utf-8"))
+    """The last one that was started from the working folder."""
+    with suppress(OSError):
+        last = Path(os.fsdecode((_folder("last") / digest(os.getcwd())).read_bytes()))
         if (last / RESULTS).exists():
             return last
     return None
+
+
+def keep_request(run_id: str, request: Request, redact: Callable[[str], str]) -> None:
+    """With its home folders and host names, which a rerun needs, but without its secrets."""
+
+    def only_secrets(text: str) -> str:
+        return REDACTED if REDACTED in redact(text) else text
+
+    with suppress(OSError, ValueError):
+        for old in sorted(_folder("requests").iterdir(), key=os.path.getmtime)[:-MOST_REQUESTS]:
+            old.unlink()
+        (_folder("requests") / digest(run_id)).write_text(_changed(request, only_secrets).model_dump_json())
+
+
+def request_of(run: Run) -> Request:
+    """Whatever is not known as it was given holds REDACTED."""
+    with suppress(OSError, ValueError):
+        return Request.model_validate_json((_folder("requests") / digest(run.id)).read_bytes())
+    stored = run.request.with_paths(Path.expanduser)
+    return _changed(stored, lambda text: REDACTED if "~" in text or HOST in text else text)
+
+
+def _changed(request: Request, change: Callable[[str], str]) -> Request:
+    lists = {name: tuple(redact_words(getattr(request, name), change)) for name in ("args", "requirements")}
+    return request.model_copy(update=lists | {"env": redact_variables(request.env, change)})

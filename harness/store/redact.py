@@ -4,7 +4,8 @@ import json
 import os
 import re
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Self
 from urllib.parse import quote
 
@@ -102,6 +103,7 @@ _SHAPES = [
             r"([?&](?:sig|[\w-]{0,20}[Ss]ignature|key)=)[^\s&'\"<]+",
             rf"\1{REDACTED}",
         ),
+        (("ak=", "sk=", "ak:", "sk:"), r"(\b[as]k[=:] ?['\"]?)[A-Za-z0-9]{16,}", rf"\1{REDACTED}"),
         (("hooks.slack",), r"(hooks\.slack\.com/services/)[\w/]+", rf"\1{REDACTED}"),
         (
             (
@@ -190,6 +192,28 @@ class Redactor:
         for host, pattern in self._hosts:
             text = pattern.sub(HOST, text) if host in text.lower() else text
         return text
+
+
+def redact_words(words: Sequence[str], redact: Callable[[str], str]) -> list[str]:
+    """In a command line, a flag tells if the word after it is secret."""
+    return [
+        REDACTED if flag.startswith("--") and "=" not in flag and _is_value(flag, word) else redact(word)
+        for flag, word in zip(["", *words], words, strict=False)
+    ]
+
+
+def redact_variables(env: Mapping[str, str], redact: Callable[[str], str]) -> dict[str, str]:
+    return {name: REDACTED if _is_secret(name, text) else redact(text) for name, text in env.items()}
+
+
+def named_values(words: Sequence[str]) -> dict[str, str]:
+    """A command line's `--name value` and `name=value`, for `Redactor.for_this_machine`."""
+    pairs = {flag: word for flag, word in pairwise(words) if flag.startswith("--") and _is_value(flag, word)}
+    return pairs | {name: value for name, _, value in (word.partition("=") for word in words) if value}
+
+
+def _is_value(flag: str, word: str) -> bool:
+    return not word.startswith("--") and _is_secret(flag, word)
 
 
 def _pairs(line: str) -> str:

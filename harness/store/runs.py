@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ from harness.model.case import Case
 from harness.model.kernels import Registries
 from harness.model.result import FORMAT, CellResult, Run
 from harness.store.files import try_lock, write_atomic
+from harness.store.redact import redact_variables, redact_words
 
 MARK = ".paddle-matrix"  # locked while a run writes here
 RESULTS = "results.json"
@@ -24,7 +25,7 @@ OUR_NAMES = (RESULTS, "cells", "cases", "index.html", "junit.xml", "results.csv"
 # Keys whose values name or find something, which taking out a host name would break.
 IDENTIFIERS = re.compile(
     "id|only|case|variant|name|release|logs?|folder|script|cause|outcome|verdict|state|device|runtime"
-    "|size|executor|lang|basis|op|needs|bug_needs|package|python|baseline"
+    "|size|executor|lang|basis|op|needs|bug_needs|also_read|package|python|baseline"
 )
 
 
@@ -110,13 +111,20 @@ class RunFolder:
     def stage(self, case: Case) -> Path:
         """Copies the case, so that editing it during the run changes nothing. Returns what cells copy."""
         kept = self.path / case_folder(case)
-        _copy(case.root, case.kept, kept)
+        before = {str(path.relative_to(kept)) for path in kept.rglob("*") if path.is_file()}
+        for stale in before - set(case.files):
+            (kept / stale).unlink()
+        self.keep(case, {*case.kept, *before.intersection(case.files)})
         if len(case.files) == len(case.kept):
             return kept
         whole = self.work / "projects" / slug(str(case.root))  # shared by the scripts of one folder
         for name in case.files:
             _copy_file(case.root / name, whole / name)
         return whole
+
+    def keep(self, case: Case, names: Iterable[str], source: Path | None = None) -> None:
+        for name in names:
+            _copy_file((source or case.root) / name, self.path / case_folder(case) / name)
 
     def save_cell(self, cell: CellResult) -> CellResult:
         data = self._shareable(cell)
@@ -135,13 +143,13 @@ class RunFolder:
         def clean(value: Any) -> Any:
             if isinstance(value, dict):
                 if isinstance(env := value.get("env"), dict):  # a variable's name tells if it is secret
-                    env = {
-                        name: self.redact(f"{name}={text}").partition("=")[2] for name, text in env.items()
-                    }
+                    env = redact_variables(env, self.redact)
                     return clean({key: each for key, each in value.items() if key != "env"}) | {"env": env}
                 return {
                     key: each if IDENTIFIERS.fullmatch(key) else clean(each) for key, each in value.items()
                 }
+            if isinstance(value, list) and all(isinstance(each, str) for each in value):
+                return redact_words(value, self.redact)
             if isinstance(value, list):
                 return [clean(each) for each in value]
             return self.redact(value) if isinstance(value, str) else value
@@ -154,16 +162,8 @@ def case_folder(case: Case) -> str:
     return f"cases/{slug(case.name)}"
 
 
-def _copy(root: Path, names: Sequence[str], target: Path) -> None:
-    """Leaves unchanged files alone: on a cluster, a resumed run's cells may be reading them."""
-    wanted = {target / name for name in names}
-    for stale in [path for path in target.rglob("*") if path.is_file() and path not in wanted]:
-        stale.unlink()
-    for name in names:
-        _copy_file(root / name, target / name)
-
-
 def _copy_file(source: Path, target: Path) -> None:
+    """Leaves an unchanged file alone: on a cluster, a resumed run's cells may be reading it."""
     with suppress(FileNotFoundError):  # gone since it was listed: a cell that needs it will say so
         old = source.stat()
         if not (target.exists() and target.stat().st_mtime_ns == old.st_mtime_ns):

@@ -75,6 +75,7 @@ def test_a_bundle_reproduces_without_paddle_matrix_and_holds_no_secret(matrix, c
     )
     assert done.returncode == 1, done.stderr
     assert ran.cell(cards=2)["message"] in done.stdout
+    assert "The logs above agree" in done.stdout
 
 
 def test_kernels_come_from_each_releases_registry(cli):
@@ -142,6 +143,27 @@ def test_unchanged_cells_are_reused_only_when_asked(matrix, write):
         (None, "fail"),
     ]
     assert second.log(second.cells[0]) == "kept\n"
+
+
+def test_a_module_that_is_imported_by_a_computed_name_is_kept_and_watched(matrix, write):
+    write("model_a.py")
+    arguments = (write("train.py", "__import__('model' + '_a')"), "--releases", "2.2.2", "--no-launcher")
+    first = matrix(*arguments)
+    assert (first.folder / "cases/train/model_a.py").exists()
+    assert matrix(*arguments, "--reuse").cell()["reused"]
+    write("model_a.py", "1 / 0")
+    assert matrix(*arguments, "--reuse").cell()["outcome"] == "fail"
+
+
+def test_a_rerun_gets_the_arguments_that_the_run_folder_hides(matrix, cli, write, tmp_path):
+    script = write("a.py", "import sys; sys.exit(7 if sys.argv[1].startswith('/') else 8)")
+    options = (script, "--releases", "2.2.2", "--no-launcher", "--", Path.home() / "data")
+    assert matrix(*options).results["request"]["args"] == ["~/data"]
+    assert "exit code 7" in cli("run", "--surprises").stdout
+    ran = matrix(*options, "--password", "sesame-4711", "--db-pass-secret", "x9")
+    for path in (ran.folder / name for name in ("results.json", "index.html", "junit.xml")):
+        assert not re.search(r"sesame|\bx9\b[^+/=\w]", path.read_text()), path
+    assert "lacks the script's arguments" in cli("run", "--surprises").stderr
 
 
 @pytest.fixture

@@ -70,6 +70,19 @@ def test_the_rank_that_failed_first_is_named(matrix, write, release):
     assert ran.cell(case="exits")["ranks"][1]["exit_code"] == 7
 
 
+def test_a_rank_that_aborts_in_backward_for_want_of_its_peer_is_not_blamed(matrix, write):
+    script = """
+        import paddle
+        paddle.distributed.init_parallel_env()
+        model = paddle.DataParallel(paddle.nn.Linear(4, 4))
+        for step in range(3):
+            assert (step, paddle.distributed.get_rank()) != (1, 1), "mine"
+            model(paddle.ones([2, 4])).sum().backward()
+    """
+    cell = matrix(write("bug.py", script), "--releases", "latest", "--cards", 2).cell()
+    assert (cell["outcome"], cell["rank"], cell["message"]) == ("fail", 1, "AssertionError: mine")
+
+
 @pytest.mark.parametrize("release", ["2.2.2", "latest"])
 def test_a_hang_shows_where_each_rank_stood(matrix, write, alive, release):
     ran = matrix(

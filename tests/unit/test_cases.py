@@ -158,5 +158,5 @@ def test_recording_adds_rules_and_keeps_comments(manifest):
     assert all(line in lines for line in MANIFEST.splitlines() if line)
     reported, remedy = load(manifest)[0].manifest.variants.values()
     assert [reported.expectation(each, "cpu", 2).outcome for each in ("2.2.2", "2.3.0")] == ["pass", "fail"]
-    assert remedy.expectation("3.3.1", "cpu", 2).message == "RuntimeError"
+    assert remedy.expectation("3.3.1", "cpu", 2).message == "RuntimeError: boom"
     assert remedy.expectation("2.6.2", "cpu", 2) is reported.expectation("3.3.1", "cpu", 2) is None

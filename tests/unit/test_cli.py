@@ -41,7 +41,7 @@ def invoke(tmp_path, monkeypatch):
         ("run --cards two", "'two' is not a count"),
         ("run --timeout nan", "not a finite number"),
         ("run --resume", "Add --out"),
-        ("run --surprises", "no last run"),
+        ("run --surprises", "No run was started from this folder"),
         ("run --baseline 2.6.2", "not one of this run's releases"),
         ("run --env 1=2", "NAME=VALUE"),
         ("run --with paddlepaddle==2.6.2", "replace the Paddle under test"),

@@ -56,6 +56,8 @@ wrong-result | CHECK FAILED sum: got 1, want 2
 unknown | AttributeError: 'Net' object has no attribute 'fc3'
 unknown | AttributeError: partially initialized module 'paddle' has no attribute 'io'
 unknown | AssertionError: got 1, want 2
+nan-loss | ppocr INFO: global_step: 10, acc: 0.0, loss: nanxxx, ips: 3 samples/s
+unknown | Floating point exception (core dumped)
 unknown | Diverged: after 3 steps
 unknown | train.py: error: unrecognized arguments: --fast
 unknown | [2024/02/01 10:00:05] demo ERROR: No images in the training set
@@ -228,3 +230,14 @@ def test_a_bad_causes_file_is_explained(tmp_path: Path, text: str, complaint: st
     (path := tmp_path / "mine.toml").write_text(text)
     with pytest.raises(InputError, match=f"mine.toml.*{complaint}"):
         load_causes([path])
+
+
+def test_waiting_for_a_peer_is_a_failure_only_if_it_never_ends() -> None:
+    waits = "server not ready, wait 3 sec to retry...\nnot ready endpoints:['127.0.0.1:6071']\n" * 3
+    assert (diagnose(waits).cause, "http_proxy" in diagnose(waits).remedy) == ("launcher-only", True)
+    assert diagnose(waits + "init nccl context nranks: 2 local rank: 0").cause is None
+
+
+def test_a_kernels_assertion_comes_before_the_cuda_error() -> None:
+    first = "Error: /paddle/phi/gpu/cross_entropy_kernel.cu:998 Assertion `false` failed. The label is 12."
+    assert diagnose(f"{first}\n{raised('OSError: (External) CUDA error(719).')}").message == first

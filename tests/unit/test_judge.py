@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.diagnosis import load_causes
-from harness.judge.outcome import judge
+from harness.judge.outcome import judge, remarks
 from harness.judge.speed import speed_of
 from harness.judge.verdict import exit_code, overall, verdict_of
 from harness.model.cell import Ending
@@ -64,6 +64,28 @@ def test_the_earlier_error_wins_but_never_a_peers_dying_words():
     assert judged(raised(0, "KeyError: 0", 3), raised(1, "KeyError: 1", 2)).rank == 1
     assert judged(raised(0, PEER_GONE, 1), raised(1, "KeyError: 1", 2)).rank == 1
     assert gist(judged(raised(0, PEER_GONE, 1), rank(1, code=-11, exited=None))) == ("crash", "segfault", 1)
+
+
+def test_a_rank_that_aborts_because_its_peer_raised_is_not_blamed():
+    log = (
+        "terminate called after throwing an instance of 'gloo::TimeoutException'\n"
+        "  what():  [/paddle/gloo/transport/tcp/pair.cc:584] TIMEOUT self_rank = 0 pair_rank = 1\n\n"
+        "FatalError: `Process abort signal` is detected by the operating system.\n"
+    )
+    aborted, failed = {"code": -6, "exited": None}, raised(1, "KeyError: 1", 2)
+    attempt = judged(rank(0, **aborted), failed, logs={"workerlog.0": log})
+    assert (attempt.rank, [each.state for each in attempt.ranks]) == (1, ["stopped", "failed"])
+    # In words that we do not know, the order of events decides.
+    assert [judged(rank(0, **aborted, last_wrote=time), failed).rank for time in (1, 3)] == [0, 1]
+
+
+def test_a_pass_says_what_is_odd_about_it():
+    evidence = Evidence(
+        processes=(rank(0), Process(final_world=2)), logs={"workerlog.0": "step 1 loss: nan\n" * 3}
+    )
+    nan, spawned = remarks(standins.cell(cards=1, launcher=False), evidence, CAUSES)
+    assert ("loss: nan" in nan, "--cards 2" in spawned) == (True, True)
+    assert remarks(standins.cell(), Evidence(logs={"workerlog.0": "info: loss: 1"}), CAUSES) == []
 
 
 def test_errors_that_our_own_signal_provoked_do_not_count():

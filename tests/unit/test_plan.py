@@ -112,4 +112,4 @@ def test_flags_for_several_machines():
 
 def test_the_command_to_copy_keeps_users_text_as_text():
     line = command_line(standins.cell(), Request(args=("$(x) 'y'",), env={"A": "b c"}), "local")
-    assert line.endswith("""--env 'A=b c' '--arg=$(x) '"'"'y'"'"''""")
+    assert line.endswith("""--env 'A=b c' -- '$(x) '"'"'y'"'"''""")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -92,6 +93,17 @@ def problems(cell: dict[str, Any]) -> list[str]:
     return found
 
 
+def against_the_record(result: dict[str, Any], failed: bool) -> str:
+    """Any failure gives exit code 1, so say whether it is the one that was reported."""
+    said = f"The bundled run's outcome was {result['outcome']}" + f": {result['message'] or ''}".rstrip(": ")
+    if not failed or result["outcome"] != "fail":
+        return said
+    logs = "".join(path.read_text(errors="replace") for path in OUT.glob("*log*") if path.is_file())
+    start = re.split(r"[\d/~<]", result["message"])[0]  # up to what differs between machines
+    same = start.startswith("exit code") or "".join(start.split()) in "".join(logs.split())
+    return f"{said}\n" + ("The logs above agree." if same else "That error is NOT in the logs above.")
+
+
 def main() -> None:
     cell = json.loads((HERE / "cell.json").read_text(encoding="utf-8"))
     print("$", *cell["command"], flush=True)
@@ -103,6 +115,7 @@ def main() -> None:
         print(f"===== {log.name}\n{log.read_text(errors='replace')}")
     found = problems(cell)
     print("\n".join(f"FAILED: {each}" for each in found) or "PASSED: every rank ended cleanly")
+    print(against_the_record(cell["result"], bool(found)))
     sys.exit(1 if found else 0)
 
 

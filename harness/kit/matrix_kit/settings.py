@@ -34,4 +34,4 @@ def is_full_size() -> bool:
 
 def is_timing_pass() -> bool:
     """Whether the cell has passed already, and runs again only to be timed."""
-    return os.environ.get("PADDLE_MATRIX_PASS") == "timing"
+    return os.environ.get("PADDLE_MATRIX_PHASE") == "timing"
