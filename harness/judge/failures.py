@@ -1,5 +1,6 @@
 """How each rank ended, and which failure came first."""
 
+import re
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from harness.model.evidence import Evidence, Process
 
 SENT_BY_OTHERS = (-signal.SIGTERM, -signal.SIGKILL, -signal.SIGINT)
 CAUSE_OF_SIGNAL: dict[int, str] = {signal.SIGSEGV: "segfault", signal.SIGKILL: "host-oom"}
+PADDLES_CHATTER = re.compile(r"[IW]\d{4} |\s*warnings\.warn|={9}|env \{|\[[\d :,-]+\] \[ *(?:INFO|WARNING)\]")
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,9 @@ def failure_of(process: Process, evidence: Evidence, causes: Causes) -> Failure 
 
     if process.raised is not None and in_time(process.raised):
         found = diagnose_lines(process.traceback.splitlines(), causes)
-        if (found.consequence or found.echo) and (logged := from_log()).cause and not logged.consequence:
-            found = logged  # a thread or a worker died first
+        logged = from_log() if found.consequence or found.echo else found
+        if logged.cause and not (found.consequence and logged.consequence):
+            found = logged  # a thread, a worker or a spawned peer died first
         if not found.message:
             found = replace(found, cause="unknown", message=process.traceback.strip().rpartition("\n")[2])
         # `spawn` turns its child's signal into an exception.
@@ -59,7 +62,8 @@ def _exit_diagnosis(process: Process, evidence: Evidence, found: Diagnosis) -> D
     if found.cause and found.message:
         return found
     last_line = evidence.logs.get(process.log, "").strip().rpartition("\n")[2][:300]
-    message = f"exit code {process.code}" + (f" after: {last_line}" if last_line else "")
+    its_own = last_line and not PADDLES_CHATTER.match(last_line)
+    message = f"exit code {process.code}" + (f" after: {last_line}" if its_own else "")
     return replace(found, cause="unknown", message=message, remedy=None, consequence=False)
 
 

@@ -94,6 +94,12 @@ def _failed(cell: Cell, ending: Ending, evidence: Evidence, first: Failure | Non
     found = first.diagnosis
     machines = found.cause in MACHINES_CAUSES or bool(OUR_LIBRARIES.search(found.message or ""))
     machines = machines or (found.cause == "port-in-use" and ending.shared_network)
+    if found.consequence and (left := [rank for rank in evidence.ranks if _ended_cleanly(rank)]):
+        gone, waiting = left[0].rank or 0, first.process.rank or 0
+        message = f"Rank {gone} ended with no error while rank {waiting} still waited for it."
+        return Attempt(
+            outcome=first.outcome, cause="left-early", rank=gone, message=message, frame=found.frame
+        )
     spawned = not cell.variant.launcher and found.rank is not None
     return Attempt(
         outcome="broken" if machines else first.outcome,

@@ -79,6 +79,21 @@ def test_a_rank_that_aborts_because_its_peer_raised_is_not_blamed():
     assert [judged(rank(0, **aborted, last_wrote=time), failed).rank for time in (1, 3)] == [0, 1]
 
 
+def test_a_rank_that_leaves_its_peer_waiting_is_named():
+    assert gist(judged(raised(0, PEER_GONE, 7), rank(1))) == ("fail", "left-early", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("no config", "exit code 3 after: no config"),
+        ("I1225 09:07:07.5 16 tcp.cc:1] Connected", "exit code 3"),
+    ],
+)
+def test_an_exit_code_comes_with_the_scripts_last_words_only(line, message):
+    assert judged(rank(0), rank(1, code=3), logs={"workerlog.1": line}).message == message
+
+
 def test_a_pass_says_what_is_odd_about_it():
     evidence = Evidence(
         processes=(rank(0), Process(final_world=2)), logs={"workerlog.0": "step 1 loss: nan\n" * 3}
