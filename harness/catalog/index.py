@@ -5,6 +5,7 @@ import os
 import ssl
 import subprocess
 import sys
+import tomllib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -37,7 +38,7 @@ def _pip_mirror() -> str:
 
 def installer_env() -> dict[str, str]:
     """For uv. It trusts the system's certificates, and takes pip's mirror if it has none of its own."""
-    env = {"UV_SYSTEM_CERTS": "1"} | dict(os.environ)
+    env = {"UV_SYSTEM_CERTS": "1", "UV_PYTHON_DOWNLOADS": "never"} | dict(os.environ)
     for name in (
         "UV_NATIVE_TLS",
         "VIRTUAL_ENV",
@@ -51,6 +52,36 @@ def installer_env() -> dict[str, str]:
     if unset and (mirror := env.get("PIP_INDEX_URL") or _pip_mirror()):
         env["UV_DEFAULT_INDEX"] = mirror
     return env
+
+
+def _uv_mirror() -> str:
+    if mirror := next((os.environ[name] for name in UV_INDEXES if os.environ.get(name)), ""):
+        return mirror
+    with suppress(OSError, ValueError, KeyError, AttributeError):
+        settings = tomllib.loads(path.read_text(encoding="utf-8")) if (path := uv_config_file()) else {}
+        defaults = [index["url"] for index in settings.get("index", ()) if index.get("default")]
+        old_style = (each.get("index-url") for each in (settings.get("pip", {}), settings))
+        return str(next(filter(None, (*defaults, *old_style)), ""))
+    return ""
+
+
+def pip_options(python: str, url: str = "") -> tuple[list[str], dict[str, str]]:
+    """Flags and variables for pip. It asks the index at `url`, or else uv's mirror, or else its own."""
+    options = [
+        "--python-version",
+        python,
+        "--only-binary",
+        ":all:",
+        "--disable-pip-version-check",
+        "--no-input",
+    ]
+    env = dict(os.environ)
+    if url:  # this index alone, or its absence would be answered by another's older release
+        options += ["--isolated", "--index-url", url, *(["--cert", ca] if (ca := certificates()) else [])]
+        env["PIP_CONFIG_FILE"] = os.devnull
+    elif mirror := _uv_mirror():
+        env["PIP_INDEX_URL"] = mirror
+    return options, env
 
 
 class Index:
@@ -89,15 +120,9 @@ def _ask(package: str, python: str, url: str) -> list[str]:
     where = url or "the package index"
     if os.environ.get("UV_OFFLINE", "").lower() in ("1", "true"):
         raise MachineError(f"UV_OFFLINE forbids asking {where}")
-    command = [sys.executable, "-m", "pip", "index", "versions", package, "--json", "--pre"]
-    command += ["--python-version", python, "--only-binary", ":all:", "--retries", "1", "--timeout", "20"]
-    command += ["--disable-pip-version-check", "--no-input"]
-    env = dict(os.environ)
-    if url:  # this index alone, or its absence would be answered by another's older release
-        command += ["--isolated", "--index-url", url, *(["--cert", ca] if (ca := certificates()) else [])]
-        env["PIP_CONFIG_FILE"] = os.devnull
-    elif mirror := next((env[name] for name in UV_INDEXES if env.get(name)), ""):
-        env["PIP_INDEX_URL"] = mirror
+    options, env = pip_options(python, url)
+    command = [sys.executable, "-m", "pip", "index", "versions", package, "--json", "--pre", *options]
+    command += ["--retries", "1", "--timeout", "20"]
     try:
         return list(json.loads(run_tool(command, "pip failed", env=env, timeout=90))["versions"])
     except (MachineError, ValueError):

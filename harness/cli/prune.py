@@ -24,5 +24,5 @@ def command(select: tuple[str, ...], yes: bool) -> None:
         say(f"Nothing of ours to free in {cache.location} or in Docker.")
         return
     print_table(["what", "size", ""], rows)
-    shared = "Environments share files with uv's cache; `uv cache prune` frees that."
+    shared = "Paddle's requirements also stay in uv's cache; `uv cache prune` frees that."
     say(shared if yes else "Add --yes to remove them.")

@@ -115,8 +115,8 @@ class Images:
     def _install(self, release: Release, parent: str, base: str, tag: str, scratch: Path, say: Say) -> None:
         context = scratch / "context"
         context.mkdir()
-        say("resolving packages")
-        wheel = install.resolve(release, context)
+        say("downloading Paddle")
+        wheel = install.fetch(release, context)
         _write_context(release, context)
         labels = {
             LABEL: "release",

@@ -1,16 +1,13 @@
-"""Resolves a recipe's Python packages, and lists the commands that install and check them."""
+"""Downloads a release's wheel, and lists the commands that install and check it."""
 
-import os
+import hashlib
 import platform
 import shutil
-import tomllib
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from uv import find_uv_bin
-
-from harness.catalog.index import installer_env
+from harness.catalog.index import pip_options
 from harness.catalog.wheels import read_wheel
 from harness.errors import MachineError
 from harness.model.release import Facts, Recipe, Release
@@ -19,6 +16,11 @@ from harness.tools import run_tool
 NETWORK_REMEDY = "Check the network and pip's or uv's mirror, then run again."
 # Paddle must not find a card during a build: it may be someone else's. Cells check the card.
 WITHOUT_CARDS = ("CUDA_VISIBLE_DEVICES=", "CUSTOM_DEVICE_ROOT=", "OMP_NUM_THREADS=1")
+# Not the packages' own tests, which are half of NumPy. A file that does not compile is no error.
+COMPILE = (
+    "import compileall, re, sys, warnings; warnings.simplefilter('ignore'); "
+    "compileall.compile_dir(sys.argv[1], quiet=2, workers=4, rx=re.compile('site-packages/.*/tests/'))"
+)
 
 
 @dataclass(frozen=True)
@@ -29,39 +31,32 @@ class Step:
     command: list[str]
 
 
-def resolve(release: Release, folder: Path) -> dict[str, str]:
-    """Writes exact `requirements.txt` (and any local wheel) into `folder`; returns the wheel's facts."""
+def fetch(release: Release, folder: Path) -> dict[str, str]:
+    """Puts Paddle's wheel and the list of what to install into `folder`; returns the wheel's facts."""
     recipe = release.recipe
     if platform.machine() != "x86_64" and recipe.glibc:
         raise MachineError(f"Paddle {release.name} has wheels for x86-64 only", "Use a 3.x release here.")
-    paddle = f"{recipe.package}=={recipe.version}"
     if release.wheel:  # uv insists on a wheel's proper name
-        paddle = f"./{read_wheel(release.wheel).proper_name}"
-        shutil.copyfile(release.wheel, folder / paddle)
-    (folder / "wanted.txt").write_text("\n".join([paddle, *recipe.requirements]))
-    command = [find_uv_bin(), "pip", "compile", "wanted.txt", "--format", "pylock.toml", "--quiet"]
-    command += ["--python-version", recipe.python, *sources(recipe)]
-    command += ["--python-platform", f"{platform.machine()}-manylinux_2_28"] if recipe.glibc else []
-    problem = f"Could not resolve Paddle {release.name}"
-    lock = run_tool(command, problem, NETWORK_REMEDY, env=installer_env(), cwd=folder)
-    packages = {package["name"]: package for package in tomllib.loads(lock)["packages"]}
-    ours = packages.pop(recipe.package)
-    facts = {"wheel": release.requested, "wheel_sha256": recipe.wheel_sha256}
-    if not release.wheel:
-        facts = _wheel_facts(ours, recipe)
-        paddle += f" --hash=sha256:{facts['wheel_sha256']}" if facts["wheel_sha256"] else ""
-    pins = [f"{name}=={package['version']}" for name, package in packages.items()]
-    (folder / "requirements.txt").write_text("\n".join([paddle, *pins]))
-    return facts
+        shutil.copyfile(release.wheel, folder / read_wheel(release.wheel).proper_name)
+    else:
+        # With pip, because on a mirror that lists no hashes uv downloads a wheel twice.
+        options, env = pip_options(recipe.python, recipe.index)
+        options += ["--find-links", recipe.find_links] if recipe.find_links else []
+        command = [sys.executable, "-m", "pip", "download", f"{recipe.package}=={recipe.version}", *options]
+        command += ["--no-deps", "--no-cache-dir", "--quiet", "--dest", str(folder)]
+        env["TMPDIR"] = str(folder)
+        run_tool(command, f"Could not download Paddle {release.name}", NETWORK_REMEDY, env=env)
+    (wheel,) = folder.glob("*.whl")
+    (folder / "paddle.txt").write_text(f"./{wheel.name}")
+    (folder / "wanted.txt").write_text("\n".join([f"./{wheel.name}", *recipe.requirements]))
+    with wheel.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return {"wheel": release.requested if release.wheel else wheel.name, "wheel_sha256": sha256}
 
 
-def _wheel_facts(package: dict[str, Any], recipe: Recipe) -> dict[str, str]:
-    for wheel in package.get("wheels", ()):
-        name = wheel.get("name") or os.path.basename(wheel.get("url") or wheel["path"])
-        tags = (f"-cp{recipe.python.replace('.', '')}-", "linux", platform.machine())
-        if all(tag in name for tag in tags) or name.endswith("-none-any.whl"):
-            return {"wheel": name, "wheel_sha256": wheel.get("hashes", {}).get("sha256", "")}
-    raise MachineError(f"Paddle {recipe.version} has no Linux wheel for Python {recipe.python}")
+def _platform(recipe: Recipe) -> list[str]:
+    glibc = recipe.glibc.replace(".", "_")
+    return ["--python-platform", f"{platform.machine()}-manylinux_{glibc}"] if glibc else []
 
 
 def sources(recipe: Recipe) -> list[str]:
@@ -72,30 +67,20 @@ def sources(recipe: Recipe) -> list[str]:
 def steps(
     recipe: Recipe, uv: str, layer: Path, libraries: Path | None, venv: Path, inspect: Path
 ) -> list[Step]:
-    """To run in the folder that `resolve` wrote."""
+    """To run in the folder that `fetch` wrote."""
     python = f"{venv}/bin/python"
-    create = [
-        uv,
-        "venv",
-        "-q",
-        "--relocatable",
-        "--allow-existing",
-        "--python",
-        f"{layer}/bin/python",
-        str(venv),
-    ]
-    install = [uv, "pip", "install", "--python", python, "--compile-bytecode", "--no-deps", *sources(recipe)]
+    create = [uv, "venv", "-q", "--relocatable", "--allow-existing", "--python", f"{layer}/bin/python"]
+    install = [uv, "pip", "install", "--python", python, *_platform(recipe), *sources(recipe)]
     search = [f"LD_LIBRARY_PATH={libraries}/links"] if libraries else []
     check = ["env", "-i", "PATH=/usr/bin:/bin", f"HOME={venv}", *WITHOUT_CARDS, *search]
     check += [python, "-W", "ignore", str(inspect), "cpu", str(venv)]
+    failed = "Could not install Paddle", NETWORK_REMEDY
     return [
-        Step("creating the environment", "Could not create the environment", "", create),
-        Step(
-            "installing Paddle",
-            "Could not install Paddle",
-            NETWORK_REMEDY,
-            [*install, "-r", "requirements.txt"],
-        ),
+        Step("creating the environment", "Could not create the environment", "", [*create, str(venv)]),
+        # Outside uv's cache, so that removing the environment frees its gigabytes.
+        Step("installing Paddle", *failed, [*install, "--no-deps", "--no-cache", "-r", "paddle.txt"]),
+        Step("installing its requirements", *failed, [*install, "-r", "wanted.txt"]),
+        Step("compiling bytecode", "Could not compile", "", [python, "-Ic", COMPILE, f"{venv}/lib"]),
         Step(
             "checking a known answer",
             "Paddle was installed, but does not compute a known answer here",
@@ -106,7 +91,7 @@ def steps(
 
 
 def complete_facts(folder: Path, recipe: Recipe, wheel: dict[str, str]) -> None:
-    """Adds what only the resolver knew to what the probe wrote."""
+    """Adds what only `fetch` knew to what the probe wrote."""
     facts = Facts.model_validate_json((folder / "facts.json").read_bytes())
     (folder / "facts.json").write_text(facts.model_copy(update=wheel).model_dump_json())
     (folder / "recipe.json").write_text(recipe.model_dump_json())

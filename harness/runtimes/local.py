@@ -3,6 +3,7 @@
 import os
 import select
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -35,21 +36,27 @@ class LocalRuntime:
 
     def build(self, release: Release, say: Say) -> Environment:
         recipe = release.recipe
-        python = python_layer(recipe).cached(self.cache, say)
-        libraries = library_layer(recipe).cached(self.cache, say) if recipe.libraries else None
+
+        def layers() -> tuple[Path, Path | None]:
+            python = python_layer(recipe).cached(self.cache, say)
+            return python, library_layer(recipe).cached(self.cache, say) if recipe.libraries else None
 
         def fill(venv: Path, damaged: bool) -> None:
-            say("resolving packages")
-            wheel = install.resolve(release, venv.parent)
-            passing = ".dev" in recipe.version  # uv would keep every night's wheel for good
-            env = installer_env() | ({"UV_NO_CACHE": "1"} if damaged or passing else {})
+            say("downloading Paddle")
+            with ThreadPoolExecutor(1) as thread:
+                meanwhile = thread.submit(layers)
+                wheel = install.fetch(release, venv.parent)
+                python, libraries = meanwhile.result()
+            env = installer_env() | ({"UV_NO_CACHE": "1"} if damaged else {})
+            env["TMPDIR"] = str(venv.parent)  # uv unpacks there, and links the files if that is the same disk
             inspect = PROBE / "scripts" / "inspect_paddle.py"
             for step in install.steps(recipe, find_uv_bin(), python, libraries, venv, inspect):
                 say(step.doing)
                 run_tool(step.command, step.problem, step.remedy, env=env, cwd=venv.parent)
             install.complete_facts(venv, recipe, wheel)
 
-        venv = self.cache.ensure("envs", f"{recipe.key}-{python.name[-6:]}", fill)
+        venv = self.cache.ensure("envs", f"{recipe.key}-{python_layer(recipe).key[-6:]}", fill)
+        _, libraries = layers()
         (venv / "built").mkdir(exist_ok=True)
         return Environment(
             runtime="local",

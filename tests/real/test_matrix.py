@@ -28,7 +28,7 @@ def test_the_built_in_cases_do_what_their_manifests_say(matrix, release):
     assert len(ET.parse(ran.folder / "junit.xml").findall(".//testcase")) == len(ran.cells)
     facts = ran.results["releases"][0]["facts"]
     assert re.fullmatch(r"[0-9a-f]{64} [0-9a-f]{40}", f"{facts['wheel_sha256']} {facts['commit']}")
-    assert "numpy" in facts["packages"]
+    assert ("numpy" in facts["packages"], "jaraco-text" in facts["packages"]) == (True, False)
     for cell in ran.cells:
         assert (cell["outcome"] == "skipped") == (release == "2.1.2" and cell["cards"] > 1)
         if cell["variant"] == "remedy" and cell["outcome"] != "skipped":

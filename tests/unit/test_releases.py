@@ -1,5 +1,6 @@
 import pytest
 
+from harness.catalog.index import pip_options
 from harness.catalog.table import load_table
 from harness.errors import InputError, MachineError
 from harness.model.versions import within
@@ -167,3 +168,12 @@ def test_mistakes_in_the_table(tmp_path, old, new, said):
     (tmp_path / "table.toml").write_text((IMAGES / "releases.toml").read_text().replace(old, new))
     with pytest.raises(InputError, match=f"table.toml.*{said}"):
         load_table(tmp_path / "table.toml")
+
+
+@pytest.mark.parametrize(
+    "settings", ['index-url = "URL"', '[pip]\nindex-url = "URL"', '[[index]]\nurl = "URL"\ndefault = true']
+)
+def test_pip_takes_the_mirror_that_only_uv_was_told_of(tmp_path, monkeypatch, settings):
+    (tmp_path / "uv.toml").write_text(settings.replace("URL", "https://mirror.example/simple"))
+    monkeypatch.setattr("os.environ", {"UV_CONFIG_FILE": str(tmp_path / "uv.toml")})
+    assert pip_options("3.8")[1]["PIP_INDEX_URL"] == "https://mirror.example/simple"

@@ -12,6 +12,7 @@ import os
 import platform
 import re
 import sys
+import sysconfig
 from importlib import metadata
 from typing import Any
 
@@ -84,12 +85,15 @@ def main(device: str, folder: str) -> None:
     paddle = importlib.import_module("paddle")
     check_known_answer(paddle, device)
     core = find_core()
-    names = {package.metadata["Name"] for package in metadata.distributions()}
+    # Not all of sys.path, to which setuptools has added the packages that it carries.
+    installed = metadata.distributions(path=[sysconfig.get_path("purelib")])
     facts = {
         "paddle_version": paddle.__version__,
         "commit": paddle.version.commit,
         "python": platform.python_version(),
-        "packages": {re.sub(r"[-_.]+", "-", name).lower(): metadata.version(name) for name in names},
+        "packages": {
+            re.sub(r"[-_.]+", "-", each.metadata["Name"]).lower(): each.version for each in installed
+        },
         "cudnn": find_cudnn(paddle, core),
     }
     for name, content in (("facts", facts), ("kernels", read_registry(core))):
