@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 
 from .isolation import libc
 
@@ -31,10 +30,13 @@ class LogCap:
     def _cut(self, path: str, last: bool) -> None:
         with open(path, "r+b") as file:
             size = os.fstat(file.fileno()).st_size
-            file.seek(self.unsifted.get(path, 0))
-            while self.sift and file.tell() < size and (line := file.readline()):
-                self.sifted.update(re.findall(self.sift, line.decode(errors="replace")))
-            self.unsifted[path] = file.tell()
+            if self.sift:
+                import re
+
+                file.seek(self.unsifted.get(path, 0))
+                while file.tell() < size and (line := file.readline()):
+                    self.sifted.update(re.findall(self.sift, line.decode(errors="replace")))
+                self.unsifted[path] = file.tell()
             if size <= 2 * PART and path not in self.tails:
                 return
             # A hole loses nothing that is written meanwhile. Truncating may, so that is the fallback.

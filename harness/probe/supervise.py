@@ -6,13 +6,12 @@ writes `end.json`. A cell with no `end.json` was lost, and says nothing about Pa
 
 from __future__ import annotations
 
-import json
 import os
 import resource
-import signal
 import time
 
 from . import isolation
+from .light import dumps, loads, signal
 from .watch import WAKERS, Watch
 
 TYPE_CHECKING = False
@@ -26,7 +25,7 @@ SCRATCH = "@SCRATCH@"
 def main(folder: str) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, WAKERS)
     with open(f"{folder}/spec.json") as file:
-        spec = json.load(file)
+        spec = loads(file.read())
     if spec["namespaces"]:
         enter_namespaces(spec)
     isolation.adopt_orphans()
@@ -45,7 +44,7 @@ def main(folder: str) -> None:
     finally:
         remove_tree(base)
     with open(f"{folder}/end.partial", "w") as file:
-        json.dump(end, file)
+        file.write(dumps(end))
     os.rename(f"{folder}/end.partial", f"{folder}/end.json")
     os._exit(0)
 
@@ -56,7 +55,7 @@ def enter_namespaces(spec: dict[str, Any]) -> None:
         isolation.unshare(network=spec["own_network"])
         child = os.fork()
         if not child:
-            isolation.become_init(own_shared_memory="/dev/shm" not in json.dumps(spec))
+            isolation.become_init(own_shared_memory="/dev/shm" not in repr(spec))
             return
     except OSError:
         os._exit(REFUSED)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import fcntl
-import json
 import os
-import signal
 import time
 
 from . import tree
+from .light import loads, signal
 from .logcap import LogCap
 
 TICK = 0.2
@@ -118,7 +117,7 @@ class Watch:
             if kind == "jsonl" and pid.isdigit() and int(pid) not in self.roles:
                 try:
                     with open(f"{self.folder}/records/{name}") as file:
-                        self.roles[int(pid)] = json.loads(file.readline()).get("role", "")
+                        self.roles[int(pid)] = loads(file.readline()).get("role", "")
                 except ValueError:  # not written yet
                     continue
         if self.first_rank is None and "rank" in self.roles.values():
