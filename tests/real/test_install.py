@@ -45,7 +45,7 @@ def test_noxw_passes_on_arguments_and_the_exit_code(tmp_path):
 
 @pytest.mark.long
 @pytest.mark.skipif(
-    not os.environ.get("CI") and not os.environ.get("PADDLE_MATRIX_TEST_CUDA"), reason="0.8 GB"
+    not os.environ.get("PADDLE_MATRIX_TEST_CUDA"), reason="1.2 GB: set PADDLE_MATRIX_TEST_CUDA=1"
 )
 def test_an_old_gpu_build_finds_cudnn_and_nccl():
     environment = LocalRuntime(Cache()).build(
