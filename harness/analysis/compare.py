@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.analysis.across import drift
-from harness.analysis.statistics import speed_change
+from harness.analysis.statistics import speed_change, undisturbed
 from harness.judge.verdict import behaviour
 from harness.model.history import Change, Comparison, Drift, Kind, PackageChange
 from harness.model.result import CellResult, Run
@@ -99,7 +99,7 @@ def _why_speed_is_not_compared(old: CellResult, new: CellResult) -> str:
 def _speed_change(old: CellResult, new: CellResult) -> Change | None:
     if not (old.throughput and new.throughput) or _why_speed_is_not_compared(old, new):
         return None
-    ratio = speed_change(old.throughput.figures, new.throughput.figures)
+    ratio = speed_change(undisturbed(old.throughput.figures), undisturbed(new.throughput.figures))
     detail = f"{old.throughput.median:.4g} -> {new.throughput.median:.4g} {new.throughput.unit}"
     return (
         Change(id=new.id, kind="slower" if ratio < 1 else "faster", ratio=ratio, detail=detail)

@@ -4,9 +4,22 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median, variance
 
-ALPHA = 0.01
-SMALLEST_CHANGE = 0.075  # less than this is within what one machine drifts between two runs
+ALPHA = 0.05
+SMALLEST_CHANGE = 0.1  # less than this is within what a shared machine drifts between two runs
 MIN_FIGURES = 3
+AGREEMENT = 0.05
+
+
+def undisturbed(figures: Sequence[float]) -> list[float]:
+    """The three fastest, and all that agree with them. A neighbour can only slow a process down."""
+    ordered = sorted(figures, reverse=True)
+    return [each for at, each in enumerate(ordered) if at < MIN_FIGURES or each >= ordered[0] * (1 - AGREEMENT)]
+
+
+def settled(figures: Sequence[float]) -> bool:
+    """The K-best rule: measure until the three fastest agree."""
+    best = undisturbed(figures)
+    return len(best) >= MIN_FIGURES and best[-1] >= best[0] * (1 - AGREEMENT)
 
 
 def interval(figures: Sequence[float]) -> tuple[float, float]:

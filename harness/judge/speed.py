@@ -10,15 +10,20 @@ IPS = re.compile(
     r"(?<![a-z])ips\s*[:=]\s*(\d+(?:\.\d+)?(?:e[+-]?\d+)?)(?![\d.])(?:\s*([a-z_]+)/s(?:ec)?\b)?", re.I
 )
 WARM_UP = 5  # one `ips:` line in this many, from the start, is left out
+FASTEST = 20  # one step in this many is faster than a process's figure
 
 
 @dataclass(frozen=True)
 class Speed:
     rates: tuple[float, ...]  # over all cards, one for each step after the warm-up
     unit: str
+    single_steps: bool = False  # a printed rate is already a mean over several
 
     @property
     def figure(self) -> float:
+        """Of single steps, one among the fastest: on a shared core the median is the neighbour's doing."""
+        if self.single_steps:
+            return sorted(self.rates, reverse=True)[len(self.rates) // FASTEST]
         return median(self.rates)
 
 
@@ -28,7 +33,7 @@ def speed_of(evidence: Evidence, cards: int) -> Speed | None:
         samples = sum(each.samples for each in steps) * cards / len(steps)
         slowest = map(max, zip(*(each.seconds for each in steps), strict=False))
         rates = tuple(samples / seconds for seconds in slowest if seconds > 0)
-        return Speed(rates, next(iter(steps)).unit) if rates and samples > 0 else None
+        return Speed(rates, next(iter(steps)).unit, single_steps=True) if rates and samples > 0 else None
     printed = [found for rank in evidence.ranks if (found := _printed(evidence.logs.get(rank.log, "")))]
     if not printed:
         return None

@@ -23,7 +23,7 @@ class Throughput(Data):
     high: float
     unit: str
     per_card: float
-    figures: tuple[float, ...] = ()  # one for each process of the timing pass
+    figures: tuple[float, ...] = ()  # one for each timed process; `median` is of the undisturbed ones
     comparable: bool = False
     note: str = ""  # why it is not comparable
     baseline_ratio: float | None = None

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
+from statistics import median
 
 from harness.analysis.statistics import median_interval
 from harness.catalog.projects import content_digest
@@ -88,9 +89,8 @@ def cell_result(cell: Cell, trials: Sequence[Trial], setting: Setting) -> CellRe
 
 def _untimed(speed: Speed, cards: int) -> Throughput:
     low, high = median_interval(speed.rates)
-    return Throughput(
-        median=speed.figure, low=low, high=high, unit=speed.unit, per_card=speed.figure / cards, note=UNTIMED
-    )
+    middle = median(speed.rates)
+    return Throughput(median=middle, low=low, high=high, unit=speed.unit, per_card=middle / cards, note=UNTIMED)
 
 
 def _portable(command: Sequence[str]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from harness.analysis.statistics import MIN_FIGURES, interval
+from harness.analysis.statistics import MIN_FIGURES, interval, settled, undisturbed
 from harness.errors import MachineError
 from harness.judge.verdict import overall
 from harness.model.cell import Cell, Ending
@@ -41,12 +41,20 @@ async def time_cells(
         return trial
 
     async def repeatedly(index: int, cell: Cell, result: CellResult) -> None:
-        store(
-            timed_result(result, await asyncio.gather(*(once(cell, index, each) for each in range(repeats))))
-        )
+        trials = await asyncio.gather(*(once(cell, index, each) for each in range(repeats)))
+        while MIN_FIGURES <= len(trials) < 3 * repeats and _disturbed(trials):
+            runner.progress.one_more()
+            trials.append(await once(cell, index, len(trials)))
+        store(timed_result(result, trials))
 
     runner.progress.phase("timing", len(cells) * repeats)
     await asyncio.gather(*(repeatedly(index, *pair) for index, pair in enumerate(cells)))
+
+
+def _disturbed(trials: Sequence[Trial]) -> bool:
+    """Whether one more process would help."""
+    figures = [trial.speed.figure for trial in trials if trial.speed and trial.ending.own_cores]
+    return len(figures) == len(trials) and not settled(figures)
 
 
 def timed_result(result: CellResult, trials: Sequence[Trial]) -> CellResult:
@@ -71,13 +79,14 @@ def timed_result(result: CellResult, trials: Sequence[Trial]) -> CellResult:
     figures = [speed.figure for speed, ending in measured if ending.hardware == hardware]
     own_cores = all(ending.own_cores for _, ending in measured)
     note = SHARED_CORES if not own_cores else TOO_FEW if len(figures) < MIN_FIGURES else ""
-    low, high = interval(figures)
+    best = undisturbed(figures)
+    low, high = interval(best)
     throughput = Throughput(
-        median=median(figures),
+        median=median(best),
         low=low,
         high=high,
         unit=measured[0][0].unit,
-        per_card=median(figures) / result.cards,
+        per_card=median(best) / result.cards,
         figures=tuple(figures),
         comparable=not note,
         note=note,

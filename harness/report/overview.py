@@ -68,7 +68,7 @@ def _gaps(grid: Grid, cells: Cells, w: Words) -> list[Gap]:
         gaps.append(Gap(w("gaps.not_exercised", n=len(group)), text))
     for (outcome, reason), group in sorted(reasons.items(), key=lambda item: -len(item[1])):
         releases = list(dict.fromkeys(cell.release for cell in group))
-        gaps.append(Gap(w(f"gaps.{outcome}", n=len(group), releases=releases), reason))
+        gaps.append(Gap(w(f"gaps.{outcome}", n=len(group), releases=releases), w.stored(reason)))
     if counts.missing:
         gaps.append(Gap(w("gaps.missing", n=counts.missing), ""))
     if counts.reused:

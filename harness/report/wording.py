@@ -75,7 +75,7 @@ def device(needed: Device | None, w: Words) -> str:
 
 def notes(grid: Grid, cell: CellResult, w: Words) -> list[str]:
     """A cell's notes. That it missed the reported bug comes first, once, and in the reader's language."""
-    others = [note for note in cell.notes if not note.startswith(NOT_EXERCISED)]
+    others = [w.stored(note) for note in cell.notes if not note.startswith(NOT_EXERCISED)]
     if cell.exercised or not cell.ran:
         return others
     return [w("cell.not_exercised", device=device(grid.variant(cell).bug_needs, w)), *others]
@@ -125,7 +125,7 @@ def hardware(run: Run, w: Words) -> str:
     devices = sorted({cell.device.upper() for cell in run.cells if cell.ran})
     machine = used or [run.machine.hardware(run.device)]
     key = "run.ran_on" if devices else "run.planned_on"
-    return w(key, device=devices or run.device.upper(), hardware=machine)
+    return w(key, device=devices or run.device.upper(), hardware=[w.stored(each) for each in machine])
 
 
 def warnings(run: Run, w: Words) -> list[str]:

@@ -23,6 +23,18 @@ def phrases() -> dict[str, list[str]]:
     return {f"{name}.{key}": pair for name, section in sections.items() for key, pair in section.items()}
 
 
+@cache
+def _stored_sentences() -> list[tuple[re.Pattern[str], str]]:
+    pairs = (pair for key, pair in phrases().items() if key.startswith("stored."))
+    return [
+        (
+            re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>[\\w.+]{1,60})", re.escape(english))),
+            re.sub(r"\{(\w+)\}", r"\\g<\1>", chinese),
+        )
+        for english, chinese in pairs
+    ]
+
+
 class Words(Formatter):
     """Looks up a phrase and fills it in. `{n:cell|cells}` agrees with `n`, and a list becomes prose."""
 
@@ -35,6 +47,12 @@ class Words(Formatter):
             return phrase
         text = self.format(phrase, **values)
         return BETWEEN_HANZI.sub("", text) if self.lang == "zh" else text
+
+    def stored(self, text: str) -> str:
+        """Our own sentences in a run's data, in this language. All else stays as it was written."""
+        for pattern, chinese in _stored_sentences() if self.lang == "zh" else ():
+            text = pattern.sub(chinese, text)
+        return text
 
     def format_field(self, value: object, format_spec: str) -> str:
         if "|" in format_spec:

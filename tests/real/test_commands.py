@@ -122,6 +122,13 @@ def test_ips_lines_are_timed_and_compared(matrix, cli, write):
     assert (change["kind"], change["ratio"]) == ("slower", pytest.approx(0.8, abs=0.02))
 
 
+def test_a_cell_is_timed_again_until_its_fastest_processes_agree(matrix, write, tmp_path):
+    count = f"open('{tmp_path}/n', 'a').write('x'); n = len(open('{tmp_path}/n').read())\n"
+    script = write("ips.py", count + PRINTS_IPS.format("{60 if n in (2, 3) else 100}"))
+    speed = matrix(script, "--releases", "2.2.2", "--no-launcher", "--repeats", 3, "--jobs", 1).cell()["throughput"]
+    assert (speed["figures"], speed["median"]) == ([60, 60, 100, 100, 100], 100)
+
+
 def test_the_timing_pass_runs_under_the_launcher(matrix):
     ran = matrix("mlp_unused_params", "-k", "/remedy/", "--releases", "2.2.2", "--cards", 2, "--repeats", 2)
     assert (ran.code, len(ran.cell()["throughput"]["figures"])) == (0, 2)

@@ -48,6 +48,11 @@ def test_a_change_is_not_pinned_on_one_release_if_another_was_stepped_over():
     assert conclusion(list(known), known).startswith("It broke in 2.4.0 or 2.4.1;")
 
 
+def test_processes_that_a_neighbour_slowed_are_left_out_and_replaced():
+    assert statistics.undisturbed([60, 100, 98, 97, 62, 99]) == [100, 99, 98, 97]
+    assert [statistics.settled([100, 60, 98, last]) for last in (62, 97)] == [False, True]
+
+
 def test_welchs_test_agrees_with_scipy():
     from numpy import log
     from scipy.stats import ttest_ind

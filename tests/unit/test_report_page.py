@@ -15,6 +15,12 @@ from harness.model.kernels import Registries, Registry
 from harness.model.result import RankState
 from harness.report import details, gallery, write_reports
 from harness.report.site import write_site
+from harness.report.words import Words
+from harness.model.request import Request
+from harness.pipeline import results, timing
+from harness.plan.cells import plan_cells
+from harness.runtimes.addons import SHIM_NOTE
+from tests import standins
 from tests.builders import (
     STARTED,
     make_case,
@@ -190,3 +196,11 @@ def test_the_site_lists_runs_newest_first_with_failures_and_steps(tmp_path):
     assert f"{quote(runs[1][0])}#{trend.id}" in page.links
     assert "Speed ×0.80 from 2026-01-05 on." in page.text and page.tags["svg"] == 1
     assert "尚无运行记录" in Page(write_site(tmp_path, [], [], "zh")).text
+
+
+def test_the_sentences_that_a_run_stores_are_translated():
+    skip = plan_cells(Request(), [standins.case(v={})], [standins.release("2.1.2")], "cpu", 0)[0].skip
+    assert Words("zh").stored(skip) == "Paddle 2.1.2 不支持 CPU 集合通信（gloo），需要 2 张 GPU 才能运行。"
+    for sentence in (results.UNTIMED, timing.SHARED_CORES, timing.TOO_FEW, SHIM_NOTE):
+        assert Words("zh").stored(sentence).endswith("。")
+        assert Words("en").stored(sentence) == sentence

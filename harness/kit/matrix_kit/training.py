@@ -164,7 +164,7 @@ def _timed_steps(last_seconds: float) -> int:
     if not is_timing_pass():
         return 3
     slowest = float(gather({"seconds": np.array([last_seconds])})["seconds"].max())
-    budget = 10.0 if is_full_size() else 1.0
+    budget = 10.0 if is_full_size() else 1.5
     return min(max(round(budget / slowest), 5), 1000)
 
 
