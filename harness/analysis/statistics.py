@@ -13,7 +13,9 @@ AGREEMENT = 0.05
 def undisturbed(figures: Sequence[float]) -> list[float]:
     """The three fastest, and all that agree with them. A neighbour can only slow a process down."""
     ordered = sorted(figures, reverse=True)
-    return [each for at, each in enumerate(ordered) if at < MIN_FIGURES or each >= ordered[0] * (1 - AGREEMENT)]
+    return [
+        each for at, each in enumerate(ordered) if at < MIN_FIGURES or each >= ordered[0] * (1 - AGREEMENT)
+    ]
 
 
 def settled(figures: Sequence[float]) -> bool:

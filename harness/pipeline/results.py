@@ -90,7 +90,9 @@ def cell_result(cell: Cell, trials: Sequence[Trial], setting: Setting) -> CellRe
 def _untimed(speed: Speed, cards: int) -> Throughput:
     low, high = median_interval(speed.rates)
     middle = median(speed.rates)
-    return Throughput(median=middle, low=low, high=high, unit=speed.unit, per_card=middle / cards, note=UNTIMED)
+    return Throughput(
+        median=middle, low=low, high=high, unit=speed.unit, per_card=middle / cards, note=UNTIMED
+    )
 
 
 def _portable(command: Sequence[str]) -> tuple[str, ...]:

@@ -12,7 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.model.request import Request
 from harness.paths import IMAGES
+from harness.pipeline.prepare import find_setting
+from harness.pipeline.progress import Progress
+from harness.runtimes.layers import compiler_layer
 from tests.standins import TINY_PADDLE, write_wheel
 
 LOCAL = ("--runtime", "local", "--device", "cpu")
@@ -109,6 +113,23 @@ def test_kernels_lists_the_ops_of_a_script_and_those_that_a_device_lacks(cli, wr
     assert len({row["release"] for row in rows}) == 2
 
 
+def test_a_plug_in_device_appears_when_its_package_is_installed(cli, tmp_path):
+    setting = find_setting(Request(runtime="local", device="cpu"), Progress())
+    (release,) = setting.resolver.resolve("latest")
+    (paddle,) = Path(setting.runtime.build(release, print).python).parents[1].glob("lib/*/*/paddle")
+    compiler = compiler_layer(release.compiler).cached(setting.cache, print) / "commands/g++"
+    source = Path(__file__).parents[1] / "scripts/toy_device.cc"
+    flags = ["-shared", "-fPIC", "-DPADDLE_WITH_CUSTOM_DEVICE", f"-I{paddle}/include", f"-L{paddle}/base"]
+    flags += ["-l:libpaddle.so", f"-Wl,-rpath,{paddle}/base", "-o", tmp_path / "toy.so"]
+    subprocess.run([compiler, source, *flags], check=True)
+    files = {"paddle_custom_device/libtoy.so": (tmp_path / "toy.so").read_bytes()}
+    wheel = write_wheel(tmp_path / "toy-1-py3-none-any.whl", "toy", "1", "py3-none-any", files)
+    ran = cli("kernels", *LOCAL, "--releases", "latest", "--with", wheel, "--on", "toy", "--json")
+    assert [(row["op"], row["dtypes"]) for row in json.loads(ran.stdout)] == [("tanh", ["float32"])], (
+        ran.stderr
+    )
+
+
 def test_ips_lines_are_timed_and_compared(matrix, cli, write):
     def run(ips):
         script = write("ips.py", PRINTS_IPS.format(f"{{{ips} + os.urandom(1)[0] / 256}}"))
@@ -125,7 +146,9 @@ def test_ips_lines_are_timed_and_compared(matrix, cli, write):
 def test_a_cell_is_timed_again_until_its_fastest_processes_agree(matrix, write, tmp_path):
     count = f"open('{tmp_path}/n', 'a').write('x'); n = len(open('{tmp_path}/n').read())\n"
     script = write("ips.py", count + PRINTS_IPS.format("{60 if n in (2, 3) else 100}"))
-    speed = matrix(script, "--releases", "2.2.2", "--no-launcher", "--repeats", 3, "--jobs", 1).cell()["throughput"]
+    speed = matrix(script, "--releases", "2.2.2", "--no-launcher", "--repeats", 3, "--jobs", 1).cell()[
+        "throughput"
+    ]
     assert (speed["figures"], speed["median"]) == ([60, 60, 100, 100, 100], 100)
 
 

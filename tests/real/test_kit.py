@@ -21,7 +21,11 @@ def run_case(name: str, release: str, out: Path) -> Cells:
     return {cell["variant"]: cell for cell in json.loads((out / "results.json").read_text())["cells"]}
 
 
-@pytest.fixture(scope="module", params=["2.2.2", "latest"])
+# One worker takes all the tests of a run, or each would make that run again.
+RELEASES = [pytest.param(each, marks=pytest.mark.xdist_group(f"kit-{each}")) for each in ("2.2.2", "latest")]
+
+
+@pytest.fixture(scope="module", params=RELEASES)
 def planted(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Cells:
     return run_case("planted", request.param, tmp_path_factory.mktemp("planted") / "run")
 

@@ -12,13 +12,13 @@ import pytest
 from harness.diagnosis import load_causes
 from harness.model.history import Change, Comparison, Point, Step, Trend
 from harness.model.kernels import Registries, Registry
+from harness.model.request import Request
 from harness.model.result import RankState
+from harness.pipeline import results, timing
+from harness.plan.cells import plan_cells
 from harness.report import details, gallery, write_reports
 from harness.report.site import write_site
 from harness.report.words import Words
-from harness.model.request import Request
-from harness.pipeline import results, timing
-from harness.plan.cells import plan_cells
 from harness.runtimes.addons import SHIM_NOTE
 from tests import standins
 from tests.builders import (

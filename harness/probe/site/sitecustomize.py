@@ -119,10 +119,27 @@ def device_in_use() -> str | None:
         return None
 
 
-def at_exit() -> None:
-    if os.getpid() == PID:  # a forked worker inherits this hook
-        rank, world = number("PADDLE_TRAINER_ID"), number("PADDLE_TRAINERS_NUM")
-        record("exit", rank=rank, world=world, device=device_in_use())
+def watch_exit() -> None:
+    """Paddle's own exit hooks put the device back to its default, so it is read before any other hook runs."""
+    register, devices = atexit.register, []
+
+    def first() -> None:
+        if os.getpid() == PID and not devices:  # a forked worker inherits these hooks
+            devices.append(device_in_use())
+
+    def last() -> None:
+        if devices:
+            rank, world = number("PADDLE_TRAINER_ID"), number("PADDLE_TRAINERS_NUM")
+            record("exit", rank=rank, world=world, device=devices[0])
+
+    def register_behind_ours(hook: Any, /, *arguments: Any, **named: Any) -> Any:
+        register(hook, *arguments, **named)
+        register(first)
+        return hook
+
+    register(last)
+    register(first)
+    setattr(atexit, "register", register_behind_ours)  # noqa: B010
 
 
 def start() -> None:
@@ -139,7 +156,7 @@ def start() -> None:
         watch_ranks()
         return
     watch_errors()
-    atexit.register(at_exit)
+    watch_exit()
     try:
         stack = os.open(f"{RECORDS}/{PID}.stack", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
         faulthandler.register(STACK_SIGNAL, stack, all_threads=True)
