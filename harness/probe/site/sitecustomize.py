@@ -120,8 +120,9 @@ def device_in_use() -> str | None:
 
 
 def watch_exit() -> None:
-    """Paddle's own exit hooks put the device back to its default, so it is read before any other hook runs."""
-    register, devices = atexit.register, []
+    """Paddle's own exit hooks put the device back to its default, so it is read before any of them."""
+    register = atexit.register
+    devices: list[str | None] = []
 
     def first() -> None:
         if os.getpid() == PID and not devices:  # a forked worker inherits these hooks
