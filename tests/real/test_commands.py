@@ -124,7 +124,9 @@ def test_a_plug_in_device_appears_when_its_package_is_installed(cli, tmp_path):
     subprocess.run([compiler, source, *flags], check=True)
     files = {"paddle_custom_device/libtoy.so": (tmp_path / "toy.so").read_bytes()}
     wheel = write_wheel(tmp_path / "toy-1-py3-none-any.whl", "toy", "1", "py3-none-any", files)
-    ran = cli("kernels", *LOCAL, "--releases", "latest", "--with", wheel, "--on", "toy", "--json")
+    ran = cli(
+        "kernels", *LOCAL, "--releases", "latest", "--with", wheel, "--on", "toy", "--op", "tanh", "--json"
+    )
     assert [(row["op"], row["dtypes"]) for row in json.loads(ran.stdout)] == [("tanh", ["float32"])], (
         ran.stderr
     )
