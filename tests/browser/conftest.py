@@ -32,7 +32,7 @@ def sample_run(folder):
     return make_run(*cells)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def reports(tmp_path_factory):
     ops = {f"op_{n}": {"cpu": ("float32",)} for n in range(300)} | {"sync_batch_norm": {"gpu": ("float32",)}}
     old, new = (
@@ -46,7 +46,7 @@ def reports(tmp_path_factory):
     }
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -23,6 +23,9 @@ FAINT_TEXT = """() => {
   }).map((element) => element.textContent);
 }"""
 
+# Together, because Playwright keeps an event loop running until its fixture ends.
+pytestmark = pytest.mark.xdist_group("browser")
+
 
 def square(page, id):
     return page.locator(f'[id="at:{id}"]')

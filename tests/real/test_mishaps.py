@@ -175,8 +175,15 @@ def test_a_full_disk_is_never_paddles_failure(matrix, write, tmp_path):
     ).returncode:
         pytest.skip("a small disk needs the right to mount one")
     try:
-        fill = f"import os\nif not os.path.exists('{disk}/../go'): os.system('cat /dev/zero >{disk}/junk')"
-        arguments = (write("fine.py"), write("fills.py", f"{fill}\nprint('x' * 99999)"), *QUICK, "--jobs", 1)
+        fill = f"""
+            import glob, os, time
+            while not glob.glob("{disk}/run/cells/fine*/result.json"):
+                time.sleep(0.1)
+            if not os.path.exists("{tmp_path}/go"):
+                os.system("cat /dev/zero >{disk}/junk")
+            print("x" * 99999)
+        """
+        arguments = (write("fine.py"), write("fills.py", fill), *QUICK, "--jobs", 2)
         ran = matrix(*arguments, out=disk / "run")
         assert (ran.code, "No space left" in ran.stderr, "fail" in ran.stderr.replace("failed", "")) == (
             3,
