@@ -33,7 +33,7 @@ def summary_markdown(run: Run, comparison: Comparison | None, alerts: Sequence[s
             lines.append(w("compare.not_compared", n=len(comparison.not_compared)))
         title = w("compare.title", run=comparison.before)
         blocks += _section(title, [*(lines or [w("compare.nothing")]), *comparison.notes], w)
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(blocks + _section(w("run.notes"), run.notes, w)) + "\n"
 
 
 def _section(title: str, lines: Sequence[str], w: Words) -> list[str]:

@@ -118,6 +118,7 @@ def test_the_summary_raises_alerts_and_lists_changes():
     assert "- \\<b\\>19\n- 10 more\n" in text
     assert "slower ×0.80" in text and "numpy 1 → 2" in text and "did not finish" in text
     assert "Nothing new to raise" in summary_markdown(make_run(), None, [])
+    assert "- No nightly wheel" in summary_markdown(make_run(notes=("No nightly wheel",)), None, [])
 
 
 def test_both_languages_fill_in_the_same_values():
