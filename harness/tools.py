@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.errors import MachineError
 
 stopping = threading.Event()  # set when the user interrupts; all long waits look at it
+FREE_THE_CACHE = "Free some disk space (see `paddle-matrix prune`), or move PADDLE_MATRIX_CACHE."
 PR_SET_PDEATHSIG = 1
 # Otherwise the installer of a killed build would go on writing to the cache.
 _die_with_us = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGKILL))
@@ -28,9 +29,9 @@ class ToolError(MachineError):
         after_traceback = re.split(r'(?m)^  File ".*\n(?:    .*\n)*', output)[-1]
         lines = [line.strip() for line in after_traceback.splitlines() if line.strip()]
         if "No space left on device" in output:
-            remedy = "Free some disk space (see `paddle-matrix prune`), or move PADDLE_MATRIX_CACHE."
+            remedy = FREE_THE_CACHE
         super().__init__(f"{problem}: {' '.join(lines[-6:])[-900:]}", remedy)
-        self.output, self.crashed = output, crashed
+        self.crashed = crashed
 
 
 def pause(seconds: float) -> None:

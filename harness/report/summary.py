@@ -6,7 +6,7 @@ from harness.model.history import Comparison
 from harness.model.result import Run
 from harness.report import wording
 from harness.report.issue import table
-from harness.report.tally import tally
+from harness.report.tally import TILES, tally
 from harness.report.text import markdown, moment
 from harness.report.words import Words
 
@@ -15,13 +15,12 @@ LINES = 20  # a section
 
 def summary_markdown(run: Run, comparison: Comparison | None, alerts: Sequence[str]) -> str:
     w, counts = Words(), tally(run)
-    tiles = ("surprises", "passed", "known_failures", "skipped", "broken", "not_exercised", "drifted")
     releases = [info.release for info in run.releases]
     context = [moment(run.started) + ".", wording.hardware(run, w), w("run.releases", releases=releases)]
     blocks = [
         f"## paddle-matrix: {wording.headline(run, w)}",
         markdown(w.sentences(*context)),
-        table([w(f"tile.{name}") for name in tiles], [[str(getattr(counts, name)) for name in tiles]]),
+        table([w(f"tile.{name}") for name in TILES], [[str(getattr(counts, name)) for name in TILES]]),
         *_section(w("summary.warnings"), wording.warnings(run, w), w),
         *(_section(w("summary.alerts"), alerts, w) or [w("summary.no_alerts")]),
     ]

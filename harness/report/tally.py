@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from harness.model.base import FAILURES
 from harness.model.result import CellResult, Run
 
+# The counts that the page and the summary show, in order.
+TILES = ("surprises", "passed", "known_failures", "skipped", "broken", "not_exercised", "drifted")
+
 
 @dataclass(frozen=True)
 class Tally:

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from harness.report import text, wording
-from harness.report.tally import failed_attempts, standing
+from harness.report.tally import TILES, failed_attempts, standing
 from harness.report.words import Words
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -57,5 +57,5 @@ def _environment() -> Environment:
     )
     helpers = (anchor, prose, standing, failed_attempts, text.figure, text.memory, text.moment, text.shorten)
     environment.filters |= {helper.__name__: helper for helper in helpers} | {"shell": shlex.join}
-    environment.globals |= {"wording": wording, "MARKS": MARKS}
+    environment.globals |= {"wording": wording, "MARKS": MARKS, "TILES": TILES}
     return environment

@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 from harness.errors import InputError, MachineError
 from harness.model.base import digest
 from harness.store.files import try_lock
-from harness.tools import pause
+from harness.tools import FREE_THE_CACHE, pause
 
 SEAL = ".seal.json"  # the size of every file, to notice damage
 KINDS = ("envs", "layers", "extras", "images")
@@ -104,8 +104,9 @@ class Cache:
                     entry.rename(scratch / "damaged")
                 staged.rename(entry)
         except OSError as error:
-            remedy = "Free some disk space (see `paddle-matrix prune`), or move PADDLE_MATRIX_CACHE."
-            raise MachineError(f"Cannot write to the cache {self.location}: {error}", remedy) from None
+            raise MachineError(
+                f"Cannot write to the cache {self.location}: {error}", FREE_THE_CACHE
+            ) from None
 
 
 @contextmanager
